@@ -1,0 +1,66 @@
+/** What `list` returns for a row: everything but the body. */
+export interface RowHead {
+  /** Unique within a scope. */
+  id: string;
+  /** Changes with every write and is never reused. */
+  revision: string;
+  /** The queue that an open row waits in. Finished rows have none. */
+  group?: string | undefined;
+  /** Absent while the row is open. On a finished row, the epoch ms from which `sweep` removes it. */
+  lapsesAt?: number | undefined;
+  /** Opaque text, kept exactly as given. */
+  head: string;
+}
+
+export interface Row extends RowHead {
+  /** Opaque bytes, kept exactly as given. A write that has none keeps the body that is stored. */
+  body?: Uint8Array<ArrayBuffer> | undefined;
+}
+
+/** One conditional write. These two steps are all that the client's safety rests on. */
+export interface Change {
+  scope: string;
+  id: string;
+  /**
+   * `undefined`: apply only if no row has this id.
+   * A revision: apply only if the stored row still has that revision.
+   */
+  expected: string | undefined;
+  /** The row to keep, or `undefined` to delete. */
+  row: Row | undefined;
+  /**
+   * Whether the change must be on disk before `write` resolves. If not, a power cut may undo it.
+   * A store may flush every change.
+   */
+  flush: boolean;
+}
+
+/** Where operations wait. A store never looks inside `head` or `body`. */
+export interface Store {
+  /**
+   * Applies the change atomically, and resolves with whether its condition held.
+   * A rejection means that it may yet commit, unless the error went through `notWritten`.
+   */
+  write(change: Change): Promise<boolean>;
+  /** One row, open or finished, with its body. */
+  get(scope: string, id: string): Promise<Row | undefined>;
+  /** The scope's open rows. Rows of one group come in the order in which their inserts committed. */
+  list(scope: string): Promise<RowHead[]>;
+  /** The id of the group's earliest open row, found without reading other rows. */
+  first(scope: string, group: string): Promise<string | undefined>;
+  /** How many open rows the scope has. */
+  count(scope: string): Promise<number>;
+  /** Removes finished rows whose `lapsesAt` is `until` or earlier, in one scope or in all. */
+  sweep(until: number, scope?: string): Promise<void>;
+  /** The scopes that have open rows. Only `surefetch/tenants` and the command line need it. */
+  scopes?(): Promise<string[]>;
+  /** Calls `listener` soon after anyone changes the scope. It must not hold a process open. */
+  watch?(scope: string, listener: () => void): () => void;
+  /** Erases discarded data and frees handles. Other clients may share the store: the next call reopens it. */
+  close?(): Promise<void>;
+}
+
+/** Marks a store's error as certain: the change was not applied, and never will be. */
+export function notWritten(error: unknown): Error {
+  return Object.assign(error as Error, { written: false });
+}

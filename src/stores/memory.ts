@@ -1,0 +1,44 @@
+import type { Row, Store } from '../core/store.js';
+import { RowIndex } from './row-index.js';
+
+/** A store that dies with the process or page. For tests, and for retries that need no durability. */
+export function memoryStore(): Store {
+  const scopes = new Map<string, RowIndex<Row>>();
+  const watchers = new Set<(scope: string) => void>();
+
+  function keep(scope: string, id: string, row: Row | undefined) {
+    const rows = scopes.get(scope) ?? new RowIndex();
+    rows.set(id, row);
+    if (rows.open.size + rows.finished.size) scopes.set(scope, rows);
+    else scopes.delete(scope);
+  }
+
+  return {
+    async write({ scope, id, expected, row }) {
+      const current = scopes.get(scope)?.get(id);
+      if (current?.revision !== expected) return false;
+      keep(scope, id, row && { ...row, body: row.body ?? current?.body });
+      for (const watcher of watchers) watcher(scope);
+      return true;
+    },
+    get: async (scope, id) => scopes.get(scope)?.get(id),
+    list: async (scope) =>
+      Array.from(scopes.get(scope)?.open.values() ?? [], ({ body: _, ...head }) => head),
+    first: async (scope, group) => scopes.get(scope)?.first(group),
+    count: async (scope) => scopes.get(scope)?.open.size ?? 0,
+    async sweep(until, only) {
+      for (const [scope, rows] of scopes) {
+        if (only !== undefined && only !== scope) continue;
+        for (const { id, lapsesAt } of rows.finished.values()) {
+          if ((lapsesAt as number) <= until) keep(scope, id, undefined);
+        }
+      }
+    },
+    scopes: async () => [...scopes].filter(([, rows]) => rows.open.size).map(([scope]) => scope),
+    watch(scope, listener) {
+      const watcher = (changed: string) => changed === scope && listener();
+      watchers.add(watcher);
+      return () => void watchers.delete(watcher);
+    },
+  };
+}

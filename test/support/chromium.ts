@@ -1,0 +1,26 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { chromium } from 'playwright-core';
+
+const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
+
+export function findChromium() {
+  const onPath = (process.env.PATH ?? '')
+    .split(delimiter)
+    .flatMap((directory) => NAMES.map((name) => join(directory, name)));
+  return [process.env.CHROMIUM_PATH, ...onPath].find((path) => path && existsSync(path));
+}
+
+export const NO_CHROMIUM =
+  'Chromium was not found. Install it (apt-get install chromium) or set CHROMIUM_PATH.';
+
+/** Opens Chromium on an on-disk profile. An empty `profile` is a temporary one. */
+export function launchChromium({ profile = '', args = [], ...options } = {}) {
+  const executablePath = findChromium();
+  if (!executablePath) throw new Error(NO_CHROMIUM);
+  return chromium.launchPersistentContext(profile, {
+    executablePath,
+    args: ['--disable-gpu', '--disable-quic', '--disable-sync', ...args],
+    ...options,
+  });
+}
