@@ -1,0 +1,99 @@
+import { untilAborted } from './abort.js';
+import type { PgConnection, PgPool, Queryable, QueryResult } from './types.js';
+
+/** `COMMIT` was sent and not answered, so the transaction may or may not have committed. */
+export class CommitUnknownError extends Error {
+  override name = 'CommitUnknownError';
+  constructor(cause: unknown) {
+    super('Postgres did not confirm the commit, which may still have happened.', { cause });
+  }
+}
+
+export interface TransactionOptions {
+  /** Ends the wait for a connection, or closes the connection, which rolls the transaction back. */
+  signal?: AbortSignal | undefined;
+  /** One statement without parameters, sent in the same round trip as `BEGIN`. */
+  opening?: string | undefined;
+}
+
+const ignore = () => {};
+const watchedPools = new WeakSet<PgPool>();
+
+// pg emits 'error' when the database ends a connection: on the pool while it is idle, on the
+// connection while it is in use. Unheard, that ends the process. Queries reject by themselves.
+async function checkOut(pool: PgPool, signal: AbortSignal | undefined): Promise<PgConnection> {
+  if (!watchedPools.has(pool)) pool.on('error', ignore);
+  watchedPools.add(pool);
+  const connecting = pool.connect().then((connection) => {
+    connection.on('error', ignore);
+    return connection;
+  });
+  try {
+    return await untilAborted(connecting, signal);
+  } catch (error) {
+    connecting.then((connection) => checkIn(connection, false), ignore);
+    throw error;
+  }
+}
+
+function checkIn(connection: PgConnection, destroy: boolean): void {
+  connection.release(destroy);
+  connection.off('error', ignore);
+}
+
+async function commit(connection: PgConnection, signal: AbortSignal | undefined): Promise<void> {
+  const answer = await untilAborted(connection.query('commit'), signal).catch((error) => {
+    // A deferred constraint, a serialization failure and a deadlock are definite refusals.
+    throw /^(23...|4000[12]|40P01)$/.test(error?.code) ? error : new CommitUnknownError(error);
+  });
+  // After a failed statement, Postgres answers COMMIT with ROLLBACK and no error.
+  if ((answer as { command: string }).command !== 'COMMIT') {
+    throw new Error('Nothing was committed, because a statement in the transaction had failed.');
+  }
+}
+
+/**
+ * Runs `work` in a transaction on one of the pool's connections, and passes it the rows of
+ * `opening`. It resolves once committed. Any rejection but a `CommitUnknownError` means that
+ * nothing was. `tx` stops working when `work` ends, so it never reaches a recycled connection.
+ */
+export async function poolTransaction<T>(
+  pool: PgPool,
+  work: (tx: Queryable, openingRows: unknown[]) => Promise<T>,
+  { signal, opening }: TransactionOptions = {},
+): Promise<T> {
+  const connection = await checkOut(pool, signal);
+  let open = true;
+  let reusable = false;
+  const tx: Queryable = {
+    async query<Row>(text: string, values?: unknown[]) {
+      if (!open) throw new Error('This transaction has ended. Await every query inside it.');
+      return (await connection.query(text, values)) as QueryResult<Row>;
+    },
+  };
+  const run = async () => {
+    if (!opening) return tx.query('begin').then(() => work(tx, []));
+    const [, { rows }] = (await connection.query(`begin; ${opening}`)) as [unknown, QueryResult];
+    return work(tx, rows);
+  };
+
+  try {
+    const result = await untilAborted(run(), signal);
+    open = false;
+    await commit(connection, signal);
+    reusable = true;
+    return result;
+  } catch (error) {
+    const mustRollBack = open && !signal?.aborted;
+    open = false;
+    if (mustRollBack) {
+      reusable = await untilAborted(connection.query('rollback'), signal).then(
+        () => true,
+        () => false,
+      );
+    }
+    throw error;
+  } finally {
+    checkIn(connection, !reusable);
+  }
+}

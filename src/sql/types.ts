@@ -1,0 +1,24 @@
+export interface QueryResult<Row = Record<string, unknown>> {
+  rows: Row[];
+  rowCount?: number | null | undefined;
+}
+
+/** Runs SQL with `$1`-style parameters. */
+export interface Queryable {
+  query<Row = Record<string, unknown>>(text: string, values?: unknown[]): Promise<QueryResult<Row>>;
+}
+
+/** The part of a `pg` PoolClient that surefetch uses. */
+export interface PgConnection {
+  query(text: string, values?: unknown[]): Promise<unknown>;
+  release(destroy?: boolean): void;
+  on(event: 'error', listener: (error: Error) => void): unknown;
+  off(event: 'error', listener: (error: Error) => void): unknown;
+}
+
+/** The part of a `pg` Pool that surefetch uses, so that its types need no package. */
+export interface PgPool {
+  readonly totalCount: number;
+  connect(): Promise<PgConnection>;
+  on(event: 'error', listener: (error: Error) => void): unknown;
+}
