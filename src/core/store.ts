@@ -10,6 +10,8 @@ export interface RowHead {
   lapsesAt?: number | undefined;
   /** Opaque text, kept exactly as given. */
   head: string;
+  /** On a read: why this row's `head` or `body` cannot be had. The client leaves the row in place. */
+  error?: unknown;
 }
 
 export interface Row extends RowHead {

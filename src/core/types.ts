@@ -78,6 +78,8 @@ export type EventDetail =
 export interface RequestDraft {
   readonly method: string;
   readonly url: string;
+  /** The client's `keyHeader`. */
+  readonly keyHeader: string;
   headers: Headers;
   body: Uint8Array<ArrayBuffer>;
 }
@@ -138,7 +140,7 @@ export interface ClientOptions {
   /** For logs, metrics and traces. */
   onEvent?: ((event: OperationEvent) => void) | undefined;
   /** Default: the global `fetch`, looked up for each attempt. */
-  fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
+  fetch?: ((input: RequestInfo, init: RequestInit) => Promise<Response>) | undefined;
   /** Attempts in flight at once for `enqueue`, `resume` and `start`. Default 16. */
   concurrency?: number | undefined;
   /** Default 10 MiB. */
