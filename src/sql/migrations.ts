@@ -4,7 +4,7 @@ import type { Queryable } from './types.js';
 export type Migrations = readonly (readonly string[])[];
 
 /** The ASCII bytes of "surefetc". Every component shares it, as they share the version table. */
-const MIGRATION_LOCK = '8319681666355262563';
+const MIGRATION_LOCK = '8319681666472047715';
 
 /**
  * Brings the tables of `component` up to date. Call it first in a transaction of its own.

@@ -1,0 +1,96 @@
+import { randomUUID } from 'node:crypto';
+import { fileURLToPath } from 'node:url';
+import pg from 'pg';
+import { idempotent, migrate } from 'surefetch/server';
+import { startPostgres } from '../test/support/postgres.js';
+
+const ROUNDS = 7;
+const CASES = [
+  { inFlight: 1, bodyBytes: 100, requests: 600 },
+  { inFlight: 64, bodyBytes: 100, requests: 1500 },
+  { inFlight: 8, bodyBytes: 500_000, requests: 60 },
+];
+
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+/** The lightest effect there is, one insert, so that the key's share of the cost is at its largest. */
+async function transfer(request, { tx }) {
+  const { amount } = await request.json();
+  const { rows } = await tx.query('insert into transfers (amount) values ($1) returning id', [
+    amount,
+  ]);
+  return Response.json({ id: rows[0].id, amount }, { status: 201 });
+}
+
+function withoutKey(pool) {
+  return async (request) => {
+    const tx = await pool.connect();
+    try {
+      await tx.query('begin');
+      const response = await transfer(request, { tx });
+      await tx.query('commit');
+      return response;
+    } finally {
+      tx.release();
+    }
+  };
+}
+
+async function perSecond(handler, keys, { inFlight, bodyBytes }) {
+  const body = JSON.stringify({ amount: 4200, note: 'x'.repeat(bodyBytes) });
+  const queue = keys.values();
+  const send = async () => {
+    for (const key of queue) {
+      const init = { method: 'POST', headers: { 'idempotency-key': key }, body };
+      const response = await handler(new Request('http://localhost/transfers', init));
+      await response.arrayBuffer();
+      if (response.status !== 201) throw new Error(`The handler answered ${response.status}.`);
+    }
+  };
+  const start = performance.now();
+  await Promise.all(Array.from({ length: inFlight }, send));
+  return keys.length / ((performance.now() - start) / 1000);
+}
+
+/**
+ * Requests a second on a throwaway Postgres with a pool of ten. Handlers are called directly, as
+ * HTTP would add the same cost to each side. Ratios are medians of the ratios within each round.
+ */
+export async function measureServer() {
+  const postgres = await startPostgres();
+  const pool = new pg.Pool({ connectionString: await postgres.createDatabase(), max: 10 });
+  try {
+    await migrate(pool);
+    await pool.query('create table transfers (id serial primary key, amount integer not null)');
+    const plain = withoutKey(pool);
+    const keyed = idempotent({ db: pool, scope: () => 'account' }, transfer);
+
+    const figures = [];
+    for (const { requests, ...load } of CASES) {
+      const rounds = [];
+      for (let round = 0; round <= ROUNDS; round++) {
+        const keys = Array.from({ length: requests }, () => randomUUID());
+        const noKey = await perSecond(plain, keys, load);
+        const firstRun = await perSecond(keyed, keys, load);
+        const replay = await perSecond(keyed, keys, load);
+        const warm = round > 0;
+        if (warm) rounds.push({ noKey, firstRun, replay });
+      }
+      const over = (pick) => median(rounds.map(pick));
+      figures.push({
+        ...load,
+        noKey: Math.round(over((r) => r.noKey)),
+        firstRun: Math.round(over((r) => r.firstRun)),
+        replay: Math.round(over((r) => r.replay)),
+        firstRunToNoKey: Number(over((r) => r.firstRun / r.noKey).toFixed(2)),
+        replayToFirstRun: Number(over((r) => r.replay / r.firstRun).toFixed(2)),
+      });
+    }
+    return figures;
+  } finally {
+    await pool.end();
+    await postgres.stop();
+  }
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) console.table(await measureServer());

@@ -1,0 +1,41 @@
+import { problem } from './problem.js';
+
+/** Thrown to answer with `response` at once, which rolls back any open transaction. */
+export class EarlyAnswer {
+  constructor(readonly response: Response) {}
+}
+
+export class InFlightTimeoutError extends Error {
+  override name = 'InFlightTimeoutError';
+  constructor(timeoutMs: number) {
+    super(
+      `surefetch: an attempt outlasted inFlightTimeoutMs (${timeoutMs}). Raise it, or look for a slow handler, a full pool, or a query on \`db\` that should use \`tx\`.`,
+    );
+  }
+}
+
+/** By shape, since some frameworks replace the global `Response`. */
+export function isResponse(value: unknown): value is Response {
+  return typeof Object(value).status === 'number' && 'arrayBuffer' in Object(value);
+}
+
+/** Clients retry these statuses, so storing one would make a passing fault permanent. */
+export function asksForRetry({ status }: Response): boolean {
+  return status >= 500 || [408, 423, 425, 429].includes(status);
+}
+
+/** Turns every way in which `work` can end into a response that reveals nothing of the error. */
+export async function answer(
+  onError: (error: unknown) => void,
+  work: () => Promise<Response>,
+): Promise<Response> {
+  try {
+    return await work();
+  } catch (error) {
+    if (error instanceof EarlyAnswer) return error.response;
+    // A logger that throws or rejects must not change the answer.
+    (async () => onError(error))().catch(console.error);
+    const code = error instanceof InFlightTimeoutError ? 'attempt_timed_out' : 'internal_error';
+    return problem(code, 'It is safe to send the same request again.');
+  }
+}

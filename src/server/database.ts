@@ -1,0 +1,106 @@
+import { untilAborted } from '../sql/abort.js';
+import { poolTransaction, type TransactionOptions } from '../sql/pool.js';
+import type { PgPool, Queryable, QueryResult } from '../sql/types.js';
+import { FAIL_TRANSACTION } from './schema.js';
+
+/** The part of PGlite that surefetch uses. */
+export interface EmbeddedDatabase {
+  readonly waitReady: Promise<void>;
+  transaction<T>(work: (tx: Queryable) => Promise<T>): Promise<T>;
+}
+
+/** An ORM that owns the transaction. Handlers get its `Tx` as `tx`. */
+export interface OrmDatabase<Tx> {
+  /** Commits when `work` resolves, and rolls back when it rejects. */
+  runTransaction<T>(work: (tx: Tx) => Promise<T>): Promise<T>;
+  /** Runs SQL with `$1`-style parameters inside `tx`. */
+  runQuery(tx: Tx, text: string, values: unknown[]): Promise<{ rows: unknown[] }>;
+}
+
+/** A `pg` Pool, PGlite, or an ORM on either. */
+export type Database<Tx = Queryable> = PgPool | EmbeddedDatabase | OrmDatabase<Tx>;
+
+/** One transaction: `sql` for surefetch's statements, and `tx` for the handler's. */
+export interface Session<Tx> {
+  sql: Queryable;
+  tx: Tx;
+  openingRows: unknown[];
+}
+
+type Work<Tx, T> = (session: Session<Tx>) => Promise<T>;
+
+export function checkDatabase(db: unknown): void {
+  const known = ['runTransaction', 'waitReady', 'totalCount'].some((name) => name in Object(db));
+  if (!known) {
+    throw new TypeError(
+      'surefetch: `db` must be a pg Pool (not a Client), a PGlite instance, or { runTransaction, runQuery }.',
+    );
+  }
+}
+
+/** Runs `work` in a transaction. Once `signal` aborts, it rejects and `work` can commit nothing. */
+export function transact<Tx, T>(
+  db: Database<Tx>,
+  work: Work<Tx, T>,
+  options: TransactionOptions = {},
+): Promise<T> {
+  if ('runTransaction' in db) return untilAborted(inOrm(db, work, options), options.signal);
+  // Without an ORM, `Tx` is its default.
+  const run = (sql: Queryable, openingRows: unknown[]) =>
+    work({ sql, tx: forHandler(sql) as Tx, openingRows });
+  if (!('waitReady' in db)) return poolTransaction(db, run, options);
+
+  const { signal } = options;
+  const committed = db.transaction(async (sql) =>
+    untilAborted(run(sql, await open(sql, options)), signal),
+  );
+  return untilAborted(committed, signal);
+}
+
+/** The wait for the transaction may already have used up the time. */
+async function open(sql: Queryable, { signal, opening }: TransactionOptions): Promise<unknown[]> {
+  const rows = opening ? (await sql.query(opening)).rows : [];
+  signal?.throwIfAborted();
+  return rows;
+}
+
+const TRANSACTION_CONTROL =
+  /^\s*(begin|start|commit|end|abort|rollback(?!(\s+\w+)?\s+to\b)|prepare\s+transaction)\b/i;
+
+/** A handler that ended the transaction itself would commit its effect without the key. */
+function forHandler(sql: Queryable): Queryable {
+  return {
+    async query<Row>(text: string, values?: unknown[]) {
+      if (TRANSACTION_CONTROL.test(text)) {
+        throw new TypeError(
+          'surefetch: `tx` is already a transaction. Return to commit, throw to roll back, or use a savepoint.',
+        );
+      }
+      return sql.query<Row>(text, values);
+    },
+  };
+}
+
+/**
+ * An ORM's `tx` cannot be revoked, and would write through whoever got its connection next. So an
+ * abort fails the transaction, which frees the key, and the connection stays out until `work` ends.
+ */
+function inOrm<Tx, T>(db: OrmDatabase<Tx>, work: Work<Tx, T>, options: TransactionOptions) {
+  const { signal } = options;
+  return db.runTransaction(async (tx) => {
+    const sql: Queryable = {
+      query: async <Row>(text: string, values: unknown[] = []) =>
+        (await db.runQuery(tx, text, values)) as QueryResult<Row>,
+    };
+    const openingRows = await open(sql, options);
+    const fail = () => sql.query(FAIL_TRANSACTION).catch(() => {});
+    signal?.addEventListener('abort', fail);
+    try {
+      const result = await work({ sql, tx, openingRows });
+      signal?.throwIfAborted();
+      return result;
+    } finally {
+      signal?.removeEventListener('abort', fail);
+    }
+  });
+}

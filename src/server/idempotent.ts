@@ -1,0 +1,102 @@
+import type { Awaitable } from '../core/types.js';
+import type { Queryable } from '../sql/types.js';
+import { answer, asksForRetry, EarlyAnswer, isResponse } from './answer.js';
+import { readBody } from './body.js';
+import { downstreamKeyOf, fingerprintOf, identify, idText, parseKey } from './identity.js';
+import { type Earlier, runOnce } from './once.js';
+import {
+  checkFunction,
+  DAY_MS,
+  type RequestHandler,
+  resolveSettings,
+  type ServerOptions,
+} from './options.js';
+import { inProgress, problem } from './problem.js';
+import { restoreResponse, storeResponse } from './stored-response.js';
+
+type Account = string | number | bigint | null | undefined;
+
+export interface IdempotentOptions<Tx = Queryable, Extra = unknown> extends ServerOptions<Tx> {
+  /**
+   * The authenticated account, whose keys are its own. It is asked on replays too, so check access
+   * here. No account answers 401, and a `Response` is sent as it is.
+   */
+  scope: (request: Request, extra: Extra) => Awaitable<Account | Response>;
+}
+
+export interface IdempotentContext<Tx = Queryable, Extra = unknown> {
+  /** The key's transaction. Only what goes through it is atomic. */
+  tx: Tx;
+  /** The key for a call to an outside gateway: the same on every attempt, and unique to the account. */
+  downstreamKey: string;
+  scope: string;
+  key: string;
+  /** Aborts when `inFlightTimeoutMs` has passed. A client that disconnects does not abort it. */
+  signal: AbortSignal;
+  extra: Extra;
+}
+
+/** Runs `handler` once per account and `Idempotency-Key`, and replays its response to repeats. */
+export function idempotent<Tx = Queryable, Extra = unknown>(
+  options: IdempotentOptions<Tx, Extra>,
+  handler: (request: Request, context: IdempotentContext<Tx, Extra>) => Awaitable<Response>,
+): RequestHandler<Extra> {
+  const settings = resolveSettings(options, DAY_MS);
+  checkFunction('scope', options.scope);
+  checkFunction('handler', handler);
+
+  async function handle(request: Request, extra: Extra): Promise<Response> {
+    const scope = requireScope(await options.scope(request, extra));
+    const key = requireKey(request);
+    const body = await readBody(request, settings.maxBodyBytes);
+    const fingerprint = fingerprintOf(request, body);
+    const identity = identify('request', scope, key);
+
+    const result = await runOnce(settings, identity, async (tx, signal) => {
+      const { url, method, headers } = request;
+      const unread = new Request(url, { method, headers, body: body.length ? body : null });
+      const downstreamKey = downstreamKeyOf(identity);
+      const response = await handler(unread, { tx, downstreamKey, scope, key, signal, extra });
+      if (!isResponse(response) || response.type === 'error') {
+        throw new TypeError(
+          'surefetch: the handler must return a Response. Nothing was committed.',
+        );
+      }
+      const stored = await storeResponse(response);
+      if (asksForRetry(response)) throw new EarlyAnswer(restoreResponse(stored));
+      return { ...stored, fingerprint };
+    });
+    return result.state === 'ran' ? restoreResponse(result.kept) : repeat(result, fingerprint);
+  }
+
+  return (request, ...[extra]) => answer(settings.onError, () => handle(request, extra as Extra));
+}
+
+function requireScope(account: Account | Response): string {
+  if (isResponse(account)) throw new EarlyAnswer(account);
+  const scope = idText(account);
+  if (scope) return scope;
+  if (!account) throw new EarlyAnswer(problem('unauthenticated', 'Sign in, then send it again.'));
+  throw new TypeError("surefetch: `scope` must return the account's id: a string or an integer.");
+}
+
+function requireKey(request: Request): string {
+  const key = parseKey(request.headers.get('idempotency-key'));
+  if (key) return key;
+  const detail = 'Send one Idempotency-Key header of 1 to 255 ASCII characters, such as a UUID.';
+  throw new EarlyAnswer(problem('idempotency_key_invalid', detail));
+}
+
+function repeat(earlier: Earlier, fingerprint: Buffer): Response {
+  if (earlier.state === 'running') return inProgress();
+  if (earlier.state === 'used') {
+    const detail = 'This key has run, and its response is no longer kept. Look the result up.';
+    return problem('idempotency_key_expired', detail);
+  }
+  if (!fingerprint.equals(earlier.fingerprint)) {
+    const detail =
+      'This key has run with another method, URL or body. A new request needs a new key.';
+    return problem('idempotency_mismatch', detail);
+  }
+  return restoreResponse(earlier, { replayed: true });
+}

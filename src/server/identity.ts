@@ -1,0 +1,46 @@
+import { createHash } from 'node:crypto';
+import { v4 as uuid } from 'uuid';
+
+/** One key of one account, or one event of one source. */
+export interface Identity {
+  readonly id: Buffer;
+  readonly kind: 'request' | 'event';
+  readonly scope: string;
+  readonly key: string;
+}
+
+const digest = (...parts: string[]) => createHash('sha256').update(JSON.stringify(parts));
+
+export function identify(kind: Identity['kind'], scope: string, key: string): Identity {
+  return { id: digest(kind, scope, key).digest(), kind, scope, key };
+}
+
+/** Shaped as a UUIDv4, which every gateway accepts. Changing this would charge retries twice. */
+export function downstreamKeyOf({ kind, scope, key }: Identity): string {
+  return uuid({ random: digest('downstream', kind, scope, key).digest() });
+}
+
+/** Leaves out the origin, which differs from one instance or proxy to the next. */
+export function fingerprintOf(request: Request, body: Uint8Array): Buffer {
+  const { pathname, search } = new URL(request.url);
+  return digest(request.method, pathname, search).update(body).digest();
+}
+
+/** An account or event id as text. Anything else would merge them all, as `[object Object]`. */
+export function idText(value: unknown): string | undefined {
+  if (typeof value === 'string') return value || undefined;
+  return typeof value === 'bigint' || Number.isSafeInteger(value) ? String(value) : undefined;
+}
+
+const QUOTED = /^"((?:[^"\\]|\\["\\])*)"$/;
+const PRINTABLE = /^[ -~]{1,255}$/;
+
+/** The key in a header, bare or quoted as an RFC 8941 string. */
+export function parseKey(header: string | null): string | undefined {
+  if (header === null) return undefined;
+  const quoted = QUOTED.exec(header)?.[1];
+  // ", " is how a header that was sent twice arrives.
+  if (quoted === undefined && /^"|, /.test(header)) return undefined;
+  const key = quoted?.replace(/\\(.)/g, '$1') ?? header;
+  return PRINTABLE.test(key) ? key : undefined;
+}

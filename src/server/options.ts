@@ -1,0 +1,55 @@
+import type { Queryable } from '../sql/types.js';
+import { checkDatabase, type Database } from './database.js';
+
+export const DAY_MS = 86_400_000;
+
+export interface ServerOptions<Tx = Queryable> {
+  /** A `pg` Pool, PGlite, or `{ runTransaction, runQuery }` for an ORM. */
+  db: Database<Tx>;
+  /** How long a response is replayed (default 24 hours), or an event id kept (default 35 days). */
+  retentionMs?: number | undefined;
+  /** One attempt, from its wait for a connection to its commit. Default 30 000. */
+  inFlightTimeoutMs?: number | undefined;
+  /** A larger request gets 413. Default 1 MiB. */
+  maxBodyBytes?: number | undefined;
+  /** Gets whatever turned into a 500 or a 503. Default `console.error`. */
+  onError?: ((error: unknown) => void) | undefined;
+}
+
+/** `extra` is whatever the framework has beside the request, such as Express's `req`. */
+export type RequestHandler<Extra = unknown> = (
+  request: Request,
+  ...extra: undefined extends Extra ? [extra?: Extra] : [extra: Extra]
+) => Promise<Response>;
+
+export interface Settings<Tx> {
+  readonly db: Database<Tx>;
+  readonly retentionMs: number;
+  readonly inFlightTimeoutMs: number;
+  readonly maxBodyBytes: number;
+  readonly onError: (error: unknown) => void;
+}
+
+export function checkFunction(name: string, value: unknown): void {
+  if (typeof value !== 'function')
+    throw new TypeError(`surefetch: \`${name}\` must be a function.`);
+}
+
+function positive(name: string, value: number, max: number): number {
+  if (typeof value === 'number' && value > 0 && value <= max) return value;
+  throw new TypeError(`surefetch: \`${name}\` must be a number above 0, and at most ${max}.`);
+}
+
+export function resolveSettings<Tx>(options: ServerOptions<Tx>, retentionMs: number): Settings<Tx> {
+  const { db, inFlightTimeoutMs = 30_000, maxBodyBytes = 2 ** 20 } = options;
+  const { onError = (error) => console.error(error) } = options;
+  checkDatabase(db);
+  checkFunction('onError', onError);
+  return {
+    db,
+    retentionMs: positive('retentionMs', options.retentionMs ?? retentionMs, 36_500 * DAY_MS),
+    inFlightTimeoutMs: positive('inFlightTimeoutMs', inFlightTimeoutMs, DAY_MS),
+    maxBodyBytes: positive('maxBodyBytes', maxBodyBytes, 2 ** 30),
+    onError,
+  };
+}

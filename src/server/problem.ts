@@ -1,0 +1,25 @@
+const PROBLEMS = {
+  unauthenticated: [401, 'Not signed in'],
+  body_too_large: [413, 'Request body too large'],
+  body_unreadable: [408, 'Request body cut short'],
+  idempotency_key_invalid: [400, 'Idempotency key missing or malformed'],
+  idempotency_in_progress: [409, 'Request in progress'],
+  idempotency_key_expired: [410, 'Idempotency key expired'],
+  idempotency_mismatch: [422, 'Idempotency key used for another request'],
+  webhook_signature_invalid: [400, 'Webhook not verified'],
+  internal_error: [500, 'Request failed'],
+  attempt_timed_out: [503, 'Request timed out'],
+} as const;
+
+export type ProblemCode = keyof typeof PROBLEMS;
+
+/** An RFC 9457 problem document. */
+export function problem(code: ProblemCode, detail: string): Response {
+  const [status, title] = PROBLEMS[code];
+  const headers = new Headers({ 'content-type': 'application/problem+json' });
+  if (code === 'idempotency_in_progress') headers.set('retry-after', '1');
+  return new Response(JSON.stringify({ title, status, code, detail }), { status, headers });
+}
+
+export const inProgress = () =>
+  problem('idempotency_in_progress', 'An earlier attempt is still running. Send it again shortly.');

@@ -1,0 +1,67 @@
+import type { Awaitable } from '../core/types.js';
+import type { Queryable } from '../sql/types.js';
+import { answer, asksForRetry, EarlyAnswer, isResponse } from './answer.js';
+import { readBody } from './body.js';
+import { downstreamKeyOf, identify, idText } from './identity.js';
+import { runOnce } from './once.js';
+import { checkFunction, DAY_MS, resolveSettings, type ServerOptions } from './options.js';
+import { inProgress, problem } from './problem.js';
+
+export interface WebhookOptions<Event, Tx = Queryable> extends ServerOptions<Tx> {
+  /** Names the sender, such as `stripe`. Each source has event ids of its own. */
+  source: string;
+  /** Checks the signature and returns the event, or throws. */
+  verify: (rawBody: string, headers: Headers) => Awaitable<Event>;
+}
+
+export interface WebhookContext<Tx = Queryable> {
+  /** The transaction that records the event's id. */
+  tx: Tx;
+  /** The key for a call to an outside service: the same on every delivery of this event. */
+  downstreamKey: string;
+  /** Aborts when `inFlightTimeoutMs` has passed. */
+  signal: AbortSignal;
+}
+
+/** Runs `handler` once per verified event, however often it is delivered. */
+export function webhook<Event extends { id: string | number }, Tx = Queryable>(
+  options: WebhookOptions<Event, Tx>,
+  handler: (event: Event, context: WebhookContext<Tx>) => unknown,
+): (request: Request) => Promise<Response> {
+  const settings = resolveSettings(options, 35 * DAY_MS);
+  const { source, verify } = options;
+  if (typeof source !== 'string' || !source) {
+    throw new TypeError("surefetch: `source` must name the webhook's sender, such as 'stripe'.");
+  }
+  checkFunction('verify', verify);
+  checkFunction('handler', handler);
+
+  async function handle(request: Request): Promise<Response> {
+    const body = await readBody(request, settings.maxBodyBytes);
+    let event: Event;
+    try {
+      event = await verify(body.toString(), request.headers);
+    } catch {
+      // Not reported: anyone can send these, and a verifier's error may quote the body.
+      return problem('webhook_signature_invalid', 'Check the signing secret and the clock.');
+    }
+    const id = idText(event?.id);
+    if (!id) {
+      throw new TypeError(
+        'surefetch: `verify` must throw on a bad signature, and otherwise return the event with an `id` that is the same on every delivery.',
+      );
+    }
+
+    const identity = identify('event', source, id);
+    const { state } = await runOnce(settings, identity, async (tx, signal) => {
+      const result = await handler(event, { tx, signal, downstreamKey: downstreamKeyOf(identity) });
+      if (isResponse(result) && asksForRetry(result)) throw new EarlyAnswer(result);
+      return undefined;
+    });
+    // While the first delivery may still roll back, a 200 would let the sender drop the event.
+    if (state === 'running') return inProgress();
+    return Response.json({ received: true, duplicate: state !== 'ran' });
+  }
+
+  return (request) => answer(settings.onError, () => handle(request));
+}
