@@ -1,0 +1,107 @@
+import { join } from 'node:path';
+import { readAt } from './disk.js';
+import { StartOver } from './errors.js';
+import type { Manifest, Seal } from './frame.js';
+import {
+  bucketOf,
+  byHash,
+  continuesAfter,
+  decodePage,
+  type Entry,
+  encodePages,
+  hashId,
+  hashScope,
+  isIntact,
+  PAGE_BYTES,
+  sameScope,
+} from './hash-index.js';
+import type { FoundRow } from './rows.js';
+import { readArchived, scanSegment, withFile } from './segment.js';
+
+const SCAN_PAGES = 256;
+
+export type ArchivedRow = FoundRow & { entry: Entry };
+
+/** Whether a seal's sweep removes an entry. */
+export function sweptBy(seal: Seal | undefined): (entry: Entry) => boolean {
+  if (!seal?.sweep) return () => false;
+  const until = Number(seal.sweep.until);
+  const scope = seal.sweep.scope === undefined ? undefined : hashScope(seal.sweep.scope);
+  return (entry) => entry.lapsesAt <= until && (!scope || sameScope(scope, entry));
+}
+
+/** The finished rows that one generation keeps out of memory. They change only after its seal. */
+export class Archive {
+  readonly manifest: Manifest;
+  readonly #directory: string;
+  readonly #confirm: () => void;
+  /** Stands in for a damaged index until the next generation has a new one. */
+  #repaired: Buffer | undefined;
+
+  /** @param confirm Throws `StartOver` if a later generation may have changed the files. */
+  constructor(directory: string, manifest: Manifest, confirm: () => void) {
+    this.#directory = directory;
+    this.manifest = manifest;
+    this.#confirm = confirm;
+  }
+
+  get indexIsDamaged(): boolean {
+    return this.#repaired !== undefined;
+  }
+
+  /** The id's row, after any unreadable rows with the same hash, which may be its row too. */
+  lookUp(scope: string, id: string): ArchivedRow[] {
+    const hash = hashId(scope, id);
+    const candidates: Entry[] = [];
+    for (let number = bucketOf(hash, this.manifest.buckets); number < this.#pageCount; number++) {
+      const page = this.#pages(number, 1)[0] as Buffer;
+      candidates.push(...decodePage(page, hash));
+      if (!continuesAfter(page, hash)) break;
+    }
+    if (!candidates.length) return [];
+    const scopeHash = hashScope(scope);
+    return candidates
+      .filter((entry) => sameScope(entry, scopeHash))
+      .map((entry) => ({ entry, ...readArchived(this.segmentPath(entry.segment), entry) }))
+      .filter((found) => (found.id ?? id) === id)
+      .sort((a, b) => Number(a.id === id) - Number(b.id === id));
+  }
+
+  /** Every entry in the order of their hashes, a page at a time. */
+  *entries(): Generator<Entry[]> {
+    for (let first = 0; first < this.#pageCount; first += SCAN_PAGES) {
+      const count = Math.min(SCAN_PAGES, this.#pageCount - first);
+      for (const page of this.#pages(first, count)) yield decodePage(page);
+    }
+  }
+
+  segmentPath(segment: number): string {
+    return join(this.#directory, this.manifest.segments[segment] as string);
+  }
+
+  get #pageCount(): number {
+    return this.#repaired ? this.#repaired.length / PAGE_BYTES : this.manifest.pages;
+  }
+
+  #pages(first: number, count: number): Buffer[] {
+    const at = first * PAGE_BYTES;
+    const length = count * PAGE_BYTES;
+    const bytes =
+      this.#repaired?.subarray(at, at + length) ??
+      withFile(join(this.#directory, this.manifest.index), (fd) => readAt(fd, at, length));
+    return Array.from({ length: count }, (_, index) => {
+      const page = bytes?.subarray(index * PAGE_BYTES, (index + 1) * PAGE_BYTES);
+      return page && isIntact(page, first + index) ? page : this.#repair();
+    });
+  }
+
+  #repair(): never {
+    this.#confirm();
+    const entries = Object.keys(this.manifest.segments)
+      .map(Number)
+      .flatMap((segment) => scanSegment(this.segmentPath(segment), segment));
+    this.#repaired = Buffer.concat([...encodePages([entries.sort(byHash)], this.manifest.buckets)]);
+    this.#confirm();
+    throw new StartOver();
+  }
+}

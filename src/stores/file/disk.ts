@@ -1,0 +1,57 @@
+import { chownSync, readSync, statSync } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { hasCode } from './errors.js';
+
+const WRITE_BYTES = 2 ** 20;
+
+/** The bytes at a place in a file. Fewer come back where the file ends. */
+export type Read = (at: number, length: number) => Buffer;
+
+export function readAt(fd: number, at: number, length: number): Buffer {
+  const bytes = Buffer.allocUnsafe(length);
+  const count = readSync(fd, bytes, 0, length, at);
+  return count === length ? bytes : bytes.subarray(0, count);
+}
+
+/** Creates a private file and flushes it. Other work runs between its writes. */
+export async function writeNewFile(path: string, chunks: Iterable<Buffer>): Promise<void> {
+  const file = await open(path, 'wx', 0o600);
+  try {
+    inheritOwner(path);
+    let waiting: Buffer[] = [];
+    let size = 0;
+    for (const chunk of chunks) {
+      waiting.push(chunk);
+      size += chunk.length;
+      if (size < WRITE_BYTES) continue;
+      await file.writeFile(Buffer.concat(waiting));
+      waiting = [];
+      size = 0;
+    }
+    await file.writeFile(Buffer.concat(waiting));
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+}
+
+/** Keeps an operator who works as root from locking the application out of its own store. */
+export function inheritOwner(path: string): void {
+  if (process.geteuid?.() !== 0) return;
+  const { uid, gid } = statSync(dirname(path));
+  if (uid !== 0) chownSync(path, uid, gid);
+}
+
+/** Puts a directory's entries on disk, on the systems that have a way to ask for it. */
+export async function syncDirectory(path: string): Promise<void> {
+  if (process.platform === 'win32') return;
+  const directory = await open(path, 'r');
+  try {
+    await directory.sync();
+  } catch (error) {
+    if (!hasCode(error, 'EINVAL')) throw error;
+  } finally {
+    await directory.close();
+  }
+}

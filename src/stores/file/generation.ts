@@ -1,0 +1,82 @@
+import { accessSync } from 'node:fs';
+import { Archive, sweptBy } from './archive.js';
+import { StartOver } from './errors.js';
+import { Journal } from './journal.js';
+import { archiveOf, newestGeneration } from './layout.js';
+import type { FoundRow } from './rows.js';
+
+/** A journal together with the archive that it names: the whole store, until a seal ends it. */
+export class Generation {
+  readonly number: number;
+  readonly journal: Journal;
+  #archive: Archive | undefined;
+
+  constructor(root: string, number: number) {
+    this.number = number;
+    this.journal = new Journal(root, number);
+  }
+
+  get archive(): Archive | undefined {
+    const { root, start } = this.journal;
+    this.#archive ??=
+      start?.archive && new Archive(archiveOf(root), start.archive, () => this.#confirm());
+    return this.#archive;
+  }
+
+  /** No finished row lapses before this. */
+  get earliest(): number {
+    return Math.min(
+      this.journal.state.earliest,
+      Number(this.archive?.manifest.earliest ?? Infinity),
+    );
+  }
+
+  isNewest(): boolean {
+    return newestGeneration(this.journal.root) === this.number && this.journal.isInPlace();
+  }
+
+  find(scope: string, id: string): FoundRow | undefined {
+    const { state, read } = this.journal;
+    const inJournal = state.scopes.get(scope);
+    const row = inJournal?.rows.get(id);
+    if (row) return { row, read };
+    if (inJournal?.changed.has(id)) return undefined;
+    const archived = this.archive?.lookUp(scope, id).at(-1);
+    if (!archived || sweptBy(state.seal)(archived.entry)) return undefined;
+    this.#confirm();
+    return archived;
+  }
+
+  /** Whoever builds the next generation blanks and deletes archive files, but only after a seal. */
+  #confirm(): void {
+    const { seal } = this.journal.state;
+    this.journal.catchUp();
+    if (this.journal.state.seal !== seal || (seal && !this.isNewest())) throw new StartOver();
+  }
+}
+
+/** Opens and reads the highest generation, if the store exists. */
+export function openNewest(root: string): Generation | undefined {
+  for (let number = newestGeneration(root); number; ) {
+    const generation = new Generation(root, number);
+    const { journal } = generation;
+    try {
+      const opened = journal.open();
+      // A process that was frozen may bring back a deleted name, but never the highest.
+      number = newestGeneration(root);
+      if (number === generation.number) {
+        if (opened) {
+          journal.catchUp();
+          return generation;
+        }
+        // Listed, yet not there: fail on a dangling link, which trying again would never mend.
+        accessSync(journal.path);
+      }
+    } catch (error) {
+      journal.close();
+      throw error;
+    }
+    journal.close();
+  }
+  return undefined;
+}

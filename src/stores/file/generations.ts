@@ -1,0 +1,112 @@
+import { accessSync, constants } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { encodeFrame, newTag, type Seal } from './frame.js';
+import { type Generation, openNewest } from './generation.js';
+import type { Fate } from './journal.js';
+import { leftovers, removeFiles } from './layout.js';
+import { type ArchiveLimits, buildNext } from './next-generation.js';
+
+const POLL_MS = 2;
+
+export interface Limits extends ArchiveLimits {
+  /** How far a journal may outgrow twice its open rows. */
+  slackBytes: number;
+  /** How long to leave the next generation to the process that sealed. It only spares work. */
+  patienceMs: number;
+}
+
+/** Follows a store from one generation to the next. It serves one task at a time. */
+export class Generations {
+  readonly #root: string;
+  readonly #limits: Limits;
+  #current: Generation | undefined;
+  /** The sealed generation whose successor this store builds without waiting. */
+  #building: Generation | undefined;
+
+  constructor(root: string, limits: Limits) {
+    this.#root = root;
+    this.#limits = limits;
+  }
+
+  /** The store as it is now, sealed or not. It changes nothing on disk. */
+  readable(): Generation | undefined {
+    const known = this.#current;
+    if (known?.journal.open()) {
+      known.journal.catchUp();
+      if (!known.journal.state.seal || known.isNewest()) return known;
+    }
+    this.release();
+    this.#current = undefined;
+    this.#current = openNewest(this.#root);
+    return this.#current;
+  }
+
+  /** A generation that takes appends, which is built if need be. */
+  async writable(): Promise<Generation> {
+    let current = this.readable();
+    if (current && !current.journal.state.seal) return current;
+    while (!current || current.journal.state.seal) {
+      if (current && current !== this.#building) await this.#waitForSealer(current);
+      this.#building = current;
+      if (!current || current.isNewest()) await buildNext(this.#root, current, this.#limits);
+      current = this.readable();
+    }
+    this.#building = undefined;
+    await this.tidy(current);
+    return current;
+  }
+
+  /** Seals a generation, and returns whether it was this seal, with its sweep, that ended it. */
+  seal(current: Generation, sweep?: Seal['sweep']): boolean {
+    const { journal } = current;
+    if (journal.state.seal) return false;
+    // A seal stops all writes until there is a next generation, so that has to be possible.
+    accessSync(this.#root, constants.W_OK);
+    const tag = newTag();
+    const own = new Map<string, Fate | undefined>([[tag, undefined]]);
+    const error = journal.append(encodeFrame({ kind: 'seal', sweep }, tag));
+    journal.catchUp(own);
+    if (error && !journal.state.seal) throw error;
+    if (own.get(tag)) this.#building = current;
+    return this.#building === current;
+  }
+
+  isOvergrown({ journal, archive }: Generation): boolean {
+    const limit = 2 * journal.state.openBytes + this.#limits.slackBytes;
+    return journal.size > limit || archive?.indexIsDamaged === true;
+  }
+
+  /** Deletes the files of earlier generations, and those of builders that lost or died. */
+  async tidy({ number, journal, archive }: Generation): Promise<void> {
+    const named = archive
+      ? [archive.manifest.index, ...Object.values(archive.manifest.segments)]
+      : [];
+    const paths = leftovers(this.#root, number, named);
+    if (!paths.length) return;
+    await journal.flush(false);
+    if (journal.isInPlace()) removeFiles(paths);
+  }
+
+  /** See `Journal.flush`. A later generation holds all that an earlier one did. */
+  async flush(own: boolean): Promise<void> {
+    const current = this.#current;
+    try {
+      await current?.journal.flush(own);
+    } catch (error) {
+      // The system may now take unwritten pages for written. A seal has them copied to a new file.
+      current?.journal.append(encodeFrame({ kind: 'seal' }, newTag()));
+      throw error;
+    }
+  }
+
+  /** Closes the descriptor. What was read stays, so the next task reads only what is new. */
+  release(): void {
+    this.#current?.journal.close();
+  }
+
+  async #waitForSealer(sealed: Generation): Promise<void> {
+    for (let waited = 0; waited < this.#limits.patienceMs && sealed.isNewest(); waited += POLL_MS) {
+      await sleep(POLL_MS);
+    }
+  }
+}

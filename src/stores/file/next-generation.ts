@@ -1,0 +1,83 @@
+import { linkSync } from 'node:fs';
+import { join } from 'node:path';
+import { writeNewFile } from './disk.js';
+import { hasCode, StartOver } from './errors.js';
+import { encodeFrame, newTag } from './frame.js';
+import type { Generation } from './generation.js';
+import { createRoot, fileName, journalPath, newestGeneration, removeFiles } from './layout.js';
+import { nextArchive, type Survivor } from './next-archive.js';
+import { copiedPart, encodeRow } from './rows.js';
+
+export interface ArchiveLimits {
+  /** Finished rows move to the archive once there are this many, or this many bytes of them. */
+  archiveRows: number;
+  archiveBytes: number;
+}
+
+/**
+ * Builds the generation after `sealed`, or a store's first. Any number of processes may do so at
+ * once, and stop at any point: each writes files of its own, and only one can take the name.
+ */
+export async function buildNext(
+  root: string,
+  sealed: Generation | undefined,
+  limits: ArchiveLimits,
+): Promise<void> {
+  const number = (sealed?.number ?? 0) + 1;
+  const isWanted = () => sealed?.isNewest() ?? !newestGeneration(root);
+  const drafts: string[] = [];
+  function draft(directory: string, ending: string) {
+    const name = fileName(number, `${newTag()}.${ending}`);
+    drafts.push(join(directory, name));
+    return name;
+  }
+
+  try {
+    // No archived row may be blanked for a change that a power cut could still undo.
+    await (sealed ? sealed.journal.flush(true) : createRoot(root));
+    const finished = survivors(sealed, 'finished');
+    const bytes = finished.reduce((sum, { size }) => sum + size, 0);
+    const spills = finished.length >= limits.archiveRows || bytes >= limits.archiveBytes;
+    const archive = sealed && (await nextArchive(sealed, spills ? finished : [], draft));
+    const carried = survivors(sealed, 'open').concat(spills ? [] : finished);
+
+    function* frames() {
+      yield encodeFrame(
+        { kind: 'start', createdAt: Date.now(), rows: carried.length, archive },
+        newTag(),
+      );
+      for (const row of carried) yield row.encode();
+    }
+    const path = join(root, draft(root, 'draft'));
+    await writeNewFile(path, frames());
+    // Checked once the draft exists: if the directory is replaced after this, the link fails.
+    if (!isWanted()) return;
+    linkSync(path, journalPath(root, number));
+    drafts.splice(0, drafts.length, path);
+  } catch (error) {
+    const overtaken = hasCode(error, 'EEXIST', 'ENOENT') && !isWanted();
+    if (!overtaken && !(error instanceof StartOver)) throw error;
+  } finally {
+    removeFiles(drafts);
+  }
+}
+
+function survivors(sealed: Generation | undefined, kind: 'open' | 'finished'): Survivor[] {
+  if (!sealed) return [];
+  const { state, read } = sealed.journal;
+  return [...state.scopes].flatMap(([scope, { rows }]) =>
+    Array.from(rows[kind], ([id, row]) => ({
+      scope,
+      id,
+      lapsesAt: row.lapsesAt,
+      size: row.size,
+      encode: () =>
+        encodeRow(
+          { scope, id, tag: newTag() },
+          row,
+          copiedPart(read, row.head),
+          row.body && copiedPart(read, row.body),
+        ),
+    })),
+  );
+}

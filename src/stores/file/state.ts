@@ -1,0 +1,71 @@
+import { RowIndex } from '../row-index.js';
+import type { Delete, Frame, Put, Seal } from './frame.js';
+import { type StoredRow, storedRow } from './rows.js';
+
+interface Scope {
+  rows: RowIndex<StoredRow>;
+  /** Where the last change to each id ends. An id that is here hides its archived row. */
+  changed: Map<string, number>;
+  /** Where the scope's last change ends. */
+  changedAt: number;
+}
+
+/** What a journal's frames add up to. Every process that reads them comes to the same state. */
+export class State {
+  readonly scopes = new Map<string, Scope>();
+  seal: Seal | undefined;
+  /** How many rows came from the generation before. */
+  carried = 0;
+  openBytes = 0;
+  /** No finished row lapses before this. */
+  earliest = Infinity;
+  /** Whether the file holds anything that is no longer a row. */
+  hasGarbage = false;
+
+  /** Returns whether the frame takes effect. */
+  apply(frame: Frame): boolean {
+    const { header } = frame;
+    if (header.kind === 'seal') this.#seal(header);
+    else if (header.kind !== 'start') return this.#change(header, frame);
+    return true;
+  }
+
+  /** The writer checked its condition on what it had seen. That stands unless the id changed since. */
+  #change(change: Put | Delete, frame: Frame): boolean {
+    let scope = this.scopes.get(change.scope);
+    if (!scope) {
+      scope = { rows: new RowIndex(), changed: new Map(), changedAt: 0 };
+      this.scopes.set(change.scope, scope);
+    }
+    const { id, seen } = change;
+    if (seen === undefined) this.carried++;
+    else if ((scope.changed.get(id) ?? 0) <= seen) scope.changed.set(id, frame.end);
+    else {
+      this.hasGarbage = true;
+      return false;
+    }
+    const old = scope.rows.get(id);
+    const row = change.kind === 'put' ? storedRow(change, frame) : undefined;
+    scope.rows.set(id, row);
+    scope.changedAt = frame.end;
+    this.openBytes += openSize(row) - openSize(old);
+    if (row?.lapsesAt !== undefined && row.lapsesAt < this.earliest) this.earliest = row.lapsesAt;
+    if (change.kind === 'delete' || change.replaces) this.hasGarbage = true;
+    return true;
+  }
+
+  #seal(seal: Seal): void {
+    this.seal = seal;
+    this.hasGarbage = true;
+    if (!seal.sweep) return;
+    const until = Number(seal.sweep.until);
+    for (const [name, { rows }] of this.scopes) {
+      if ((seal.sweep.scope ?? name) !== name) continue;
+      for (const [id, row] of rows.finished) {
+        if ((row.lapsesAt as number) <= until) rows.set(id, undefined);
+      }
+    }
+  }
+}
+
+const openSize = (row: StoredRow | undefined) => (row && row.lapsesAt === undefined ? row.size : 0);
