@@ -1,0 +1,60 @@
+import ky, { type Input, type KyInstance, type Options, type ResponsePromise } from 'ky';
+import type { Client, OperationOptions } from '../core/types.js';
+
+/** ky's options and surefetch's. The client does the retrying and the timing. */
+export type SureKyOptions = Omit<Options, 'retry' | 'timeout' | 'fetch'> & OperationOptions;
+
+type Send = <T>(url: Input, options?: SureKyOptions) => ResponsePromise<T>;
+
+const METHODS = ['get', 'post', 'put', 'patch', 'delete', 'head'] as const;
+
+export interface SureKy extends Send, Record<(typeof METHODS)[number], Send> {
+  /** A new instance on the same client, with these defaults over this one's. */
+  extend(options: SureKyOptions | ((parent: SureKyOptions) => SureKyOptions)): SureKy;
+  /** A new instance on the same client, with only these defaults. */
+  create(options?: SureKyOptions): SureKy;
+}
+
+/** ky builds its `Request` before the client sees the URL, so a relative one is resolved here. */
+function resolveInput(client: Client, input: Input, prefixUrl: Options['prefixUrl']): Input {
+  if (typeof input !== 'string') return input;
+  const path = prefixUrl
+    ? `${`${prefixUrl}`.replace(/\/$/, '')}/${input.replace(/^\//, '')}`
+    : input;
+  if (!client.baseUrl) throw new TypeError('surefetch: baseUrl is required outside a page');
+  return new URL(path, client.baseUrl);
+}
+
+function wrap(client: Client, parent: KyInstance, added: Parameters<SureKy['extend']>[0]): SureKy {
+  let prefixUrl: Options['prefixUrl'];
+  const instance = parent.extend((inherited) => {
+    const defaults = typeof added === 'function' ? added(inherited) : added;
+    prefixUrl = defaults.prefixUrl ?? inherited.prefixUrl;
+    return defaults;
+  });
+
+  const send: Send = (input, options) =>
+    instance(resolveInput(client, input, options?.prefixUrl ?? prefixUrl), {
+      ...options,
+      // A second retry loop would make new operations, and ky's timeout would hide "unknown".
+      retry: { limit: 0 },
+      timeout: false,
+      fetch: client.fetch,
+    });
+  const shortcuts = Object.fromEntries(
+    METHODS.map((method): [string, Send] => [
+      method,
+      (input, options) => send(input, { ...options, method }),
+    ]),
+  ) as Record<(typeof METHODS)[number], Send>;
+
+  return Object.assign(send, shortcuts, {
+    extend: (options: typeof added) => wrap(client, instance, options),
+    create: (options?: SureKyOptions) => createKy(client, options),
+  });
+}
+
+/** A ky instance that sends through `client`, and whose calls take `id`, `meta` and `group`. */
+export function createKy(client: Client, options: SureKyOptions = {}): SureKy {
+  return wrap(client, ky, options);
+}

@@ -1,0 +1,43 @@
+import type { Context } from '../engine/context.js';
+import { ConflictError } from '../errors.js';
+import { fromRow, toOperation } from '../storage/record.js';
+import type { RowHead } from '../store.js';
+import { isOver, listRows } from './inventory.js';
+
+function ensureDroppable(row: RowHead): void {
+  const record = fromRow(row);
+  if (!record.lapsesAt && !isOver(record)) {
+    throw new ConflictError('still_unresolved', toOperation(record));
+  }
+}
+
+async function drop({ records }: Context, found: RowHead | undefined, force?: boolean) {
+  for (let row = found; row; row = await records.getRow(row.id)) {
+    if (!force) ensureDroppable(row);
+    if (await records.remove(row)) return;
+  }
+}
+
+async function dropAll(context: Context, rows: RowHead[], force?: boolean) {
+  if (!force) rows.forEach(ensureDroppable);
+  await Promise.all(rows.map((row) => drop(context, row, force)));
+  const ids = new Set(rows.map(({ id }) => id));
+  for (const flight of context.flights.values()) {
+    if (ids.has(flight.record.slot)) flight.stop('forgotten');
+  }
+}
+
+/** A closed client has nothing left that would erase what was just dropped. */
+const eraseIfClosed = ({ closing, records }: Context) => closing.aborted && records.close();
+
+export async function forget(context: Context, id: string, force?: boolean): Promise<void> {
+  const row = await context.records.getRow(id);
+  await dropAll(context, row ? [row] : [], force);
+  await eraseIfClosed(context);
+}
+
+export async function clear(context: Context, force?: boolean): Promise<void> {
+  await dropAll(context, await listRows(context), force);
+  await context.records.use((store, scope) => store.sweep(Number.MAX_SAFE_INTEGER, scope));
+  await eraseIfClosed(context);
+}

@@ -1,0 +1,63 @@
+import { v4 as uuid } from 'uuid';
+import { fingerprint } from '../http/fingerprint.js';
+import type { FixedRequest } from '../http/request.js';
+import type { Config } from '../options.js';
+import type { OpenRecord } from '../storage/record.js';
+import { type Call, wantsOutcome } from './call.js';
+
+/** The share of the server's retention that is left unused, for clock drift and time on the wire. */
+const RETENTION_MARGIN = 0.05;
+
+/** The record of a new operation, with its key made and put in its place. */
+export function newRecord(
+  config: Config,
+  call: Call,
+  request: FixedRequest,
+  meta: unknown,
+): OpenRecord {
+  const { keyHeader, provider, retentionMs } = config;
+  const { id, group, expiresInMs = Infinity, credentials } = call.init;
+  const { method, url, callersKey } = request;
+  const token = uuid();
+  const key = callersKey ?? uuid();
+  const slot = id ?? (callersKey ? `key:${key}` : token);
+  const now = Date.now();
+  const marginMs = retentionMs * RETENTION_MARGIN;
+
+  const keyed = { ...request, headers: new Headers(request.headers) };
+  if (provider?.placeKey) provider.placeKey(keyed, key);
+  else keyed.headers.set(keyHeader, key);
+  // A call that will send at once claims its first attempt with the save.
+  const sendsAtOnce = !call.throttled && !group;
+
+  return {
+    id: slot,
+    slot,
+    token,
+    key,
+    hasId: !!id,
+    state: 'pending',
+    method,
+    url,
+    meta,
+    group,
+    fingerprint: fingerprint(request, token),
+    attempts: Number(sendsAtOnce),
+    createdAt: now,
+    expiresAt: now + Math.floor(Math.min(retentionMs - marginMs, expiresInMs)),
+    holder: sendsAtOnce ? token : undefined,
+    leasedAt: now,
+    waiters: wantsOutcome(call) ? [token] : [],
+    request: {
+      headers: [...keyed.headers],
+      withheld: request.secrets.map(([name]) => name),
+      credentials,
+      callersKey: !!callersKey,
+      validFrom: now - marginMs,
+      notBefore: 0,
+      retryAt: 0,
+    },
+    revision: '',
+    body: keyed.body,
+  };
+}

@@ -1,0 +1,33 @@
+import type { RequestDraft } from '../types.js';
+import { encodeText } from './body.js';
+
+/**
+ * A 64-bit hash that tells whether a later call with the same id has the same body. A page on plain
+ * http has no `crypto.subtle`, hence the arithmetic. The salt is the record's own random token, so
+ * no two bodies collide for every operation.
+ */
+export function fingerprint({ body, headers }: RequestDraft, salt: string): string {
+  // Equal FormData is an equal body, though each encoding picks a new boundary.
+  const boundary = encodeText(
+    /boundary="?([^";]+)/.exec(`${headers.get('content-type')}`)?.[1] ?? '',
+  );
+  let low = 1;
+  let high = 2;
+  const mix = (value: number) => {
+    low = Math.imul(low ^ value, 0x9e3779b1);
+    high = Math.imul(high ^ (low >>> 15), 0x85ebca77);
+    low ^= high >>> 13;
+  };
+  const isBoundaryAt = (start: number) => boundary.every((byte, i) => body[start + i] === byte);
+
+  for (const character of salt) mix(character.charCodeAt(0));
+  for (let i = 0; i < body.length; i++) {
+    if (boundary.length && body[i] === boundary[0] && isBoundaryAt(i)) {
+      mix(256);
+      i += boundary.length - 1;
+    } else {
+      mix(body[i] as number);
+    }
+  }
+  return `${low},${high}`;
+}

@@ -1,0 +1,73 @@
+import { NotSentError } from '../errors.js';
+import { type Config, callBudgetMs } from '../options.js';
+import { backoffMs, retryAfterMs } from '../rules/backoff.js';
+import { isTransient } from '../rules/verdict.js';
+import { abortable, onAbort } from '../util/abort.js';
+import { after, elapsedMs, timeoutError } from '../util/time.js';
+import { isCredential } from './credentials.js';
+import { isRead, mergeHeaders, type Target } from './request.js';
+
+const MAX_REDIRECTS = 20;
+
+async function sendOnce(config: Config, target: Target, signal: AbortSignal): Promise<Response> {
+  const { fetch } = config;
+  const headers = await mergeHeaders(config, target.headers);
+  const redirect = target.init.redirect ?? target.source?.redirect ?? 'follow';
+  // When a redirect changes origin, `fetch` drops `authorization` but no other credential.
+  const guarded =
+    redirect === 'follow' &&
+    [...headers].some((header) => isCredential(header) && header[0] !== 'authorization');
+  const init = { ...target.init, headers, signal, redirect: guarded ? 'manual' : redirect };
+
+  let url = new URL(target.url);
+  let response = await fetch(target.source ?? url.href, init);
+  for (let hops = 0; guarded && isRead(target) && hops < MAX_REDIRECTS; hops++) {
+    const location = /^30[12378]/.test(`${response.status}`) && response.headers.get('location');
+    if (!location) break;
+    url = new URL(location, url);
+    if (url.origin !== config.base?.origin) break;
+    void response.body?.cancel();
+    response = await fetch(url.href, init);
+  }
+  return response;
+}
+
+/** Sends a read with retries, or an unprotected write once. No key, no record, no buffering. */
+export async function passThrough(config: Config, target: Target, closing: AbortSignal) {
+  const { signal: callers, timeoutMs = config.timeoutMs } = target.init;
+  const deadline = elapsedMs() + callBudgetMs(config, timeoutMs);
+
+  for (let attempts = 1; ; attempts++) {
+    if (closing.aborted) throw new NotSentError('closed');
+    callers?.throwIfAborted();
+    const own = new AbortController();
+    const signal = callers ? AbortSignal.any([callers, own.signal]) : own.signal;
+    const stopListening = onAbort(closing, () => own.abort());
+    let cancelTimer = after(Math.min(timeoutMs, deadline - elapsedMs()), () =>
+      own.abort(timeoutError('The request')),
+    );
+    let response: Response | undefined;
+    let failure: unknown;
+    try {
+      response = await abortable(sendOnce(config, target, signal), signal);
+    } catch (error) {
+      failure = error;
+    }
+    cancelTimer();
+    stopListening();
+
+    const waitMs = Math.max(
+      backoffMs(config, attempts),
+      retryAfterMs(response?.headers, Date.now()),
+    );
+    const mayRetry = isRead(target) && attempts <= config.limit && elapsedMs() + waitMs < deadline;
+    if (response && !(mayRetry && isTransient(response.status))) return response;
+    if (!mayRetry) throw failure;
+    // Frees the connection from the body that nobody will read.
+    own.abort();
+    const pause = new Promise<void>((resolve) => {
+      cancelTimer = after(waitMs, resolve);
+    });
+    await abortable(abortable(pause, callers), closing).catch(cancelTimer);
+  }
+}

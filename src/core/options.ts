@@ -1,0 +1,121 @@
+import { ensure } from './errors.js';
+import type { Store } from './store.js';
+import type { ClientOptions, OperationOptions, RetryOptions } from './types.js';
+
+/** What an entry point knows about where it runs. */
+export interface Platform {
+  defaultStore(): Store;
+  /** A browser resends a dropped POST by itself, so even a first attempt may be a repeat. */
+  isBrowser: boolean;
+}
+
+const DEFAULTS = {
+  timeoutMs: 30_000,
+  retentionMs: 24 * 3_600_000,
+  receiptMs: 30 * 24 * 3_600_000,
+  maxRequestBytes: 10 * 2 ** 20,
+  maxResponseBytes: 32 * 2 ** 20,
+  maxOperations: 100_000,
+  concurrency: 16,
+  keyHeader: 'Idempotency-Key',
+  protect: (_request: { method: string; url: string }) => true,
+  onError: (error: unknown) => console.error(error),
+  fetch: (input: RequestInfo, init: RequestInit) => fetch(input, init),
+};
+
+const RETRY_DEFAULTS = { limit: 7, baseDelayMs: 250, maxDelayMs: 10_000, totalMs: 60_000 };
+
+export type RetrySettings = Required<RetryOptions>;
+
+export type Config = Readonly<
+  Omit<ClientOptions, keyof typeof DEFAULTS | 'baseUrl' | 'retry' | 'store'> &
+    typeof DEFAULTS &
+    RetrySettings &
+    Platform & { base: URL | undefined; store: Store; retry?: RetryOptions | undefined }
+>;
+
+function checkNumber(name: string, value: unknown): number {
+  const least = /^limit|Delay|receipt/.test(name) ? 0 : 1;
+  ensure(typeof value === 'number' && value >= least, `${name} must be a number from ${least} up`);
+  // Infinity would be saved as null.
+  return Math.min(Math.ceil(value), 1e15);
+}
+
+export function checkName(name: string, value: unknown): void {
+  ensure(
+    typeof value === 'string' && value && value.length < 256,
+    `${name} must be a string of 1 to 255 characters`,
+  );
+}
+
+/** Each setting from the first source that has it, checked against the type of its default. */
+function withDefaults<T extends object>(defaults: T, ...sources: (Partial<T> | undefined)[]): T {
+  const settings = { ...defaults };
+  for (const name in defaults) {
+    const value = sources[0]?.[name] ?? sources[1]?.[name] ?? defaults[name];
+    const type = typeof defaults[name];
+    ensure(typeof value === type, `${name} must be a ${type}`);
+    settings[name] = (type === 'number' ? checkNumber(name, value) : value) as T[typeof name];
+  }
+  return settings;
+}
+
+function resolveBase(baseUrl: string | URL = '/'): URL | undefined {
+  let text = `${baseUrl}`.trim();
+  if (text[0] === '/') {
+    // Server rendering has no origin. That is an error only when the client is used.
+    if (!globalThis.location) return;
+    text = location.origin + text;
+  }
+  ensure(/^https?:\/\/[^/]/i.test(text), 'baseUrl must be an http(s) URL');
+  return new URL(text);
+}
+
+export function resolveOptions(options: ClientOptions, platform: Platform): Config {
+  checkName('scope', options?.scope);
+  const { store = platform.defaultStore(), provider, retry } = options;
+  for (const [name, value] of Object.entries(options)) {
+    const isObject = /^(store|provider|retry)$/.test(name);
+    const isCallback = /^(currentScope|classify|onOutcome|onEvent)$/.test(name);
+    const type = isObject ? 'object' : isCallback ? 'function' : typeof value;
+    ensure(value === undefined || typeof value === type, `${name} must be of type ${type}`);
+    ensure(
+      isObject || isCallback || name in DEFAULTS || /^(scope|baseUrl|headers)$/.test(name),
+      `${name} is not an option`,
+    );
+  }
+  const settings = withDefaults(DEFAULTS, options as Partial<typeof DEFAULTS>, provider);
+  ensure(/^[\w-]+$/.test(settings.keyHeader), 'keyHeader must be a header name');
+  ensure(store?.write, 'store must be a Store');
+  return {
+    ...options,
+    ...settings,
+    ...withDefaults(RETRY_DEFAULTS, retry),
+    ...platform,
+    store,
+    base: resolveBase(options.baseUrl),
+  };
+}
+
+export function checkCallOptions(init: OperationOptions): void {
+  for (const name of ['id', 'group'] as const) {
+    if (init[name] !== undefined) checkName(name, init[name]);
+  }
+  for (const name of ['expiresInMs', 'timeoutMs'] as const) {
+    if (init[name] !== undefined) checkNumber(name, init[name]);
+  }
+  ensure(
+    /^(join|reject)$/.test(init.onConflict ?? 'join'),
+    "onConflict must be 'join' or 'reject'",
+  );
+}
+
+export function originOf({ base }: Config): string {
+  ensure(base, 'baseUrl is required outside a page');
+  return base.origin;
+}
+
+/** How long a call may last. The default never cuts a single attempt short. */
+export function callBudgetMs(config: Config, timeoutMs: number): number {
+  return config.retry?.totalMs ?? Math.max(config.totalMs, timeoutMs);
+}

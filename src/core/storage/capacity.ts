@@ -1,0 +1,45 @@
+import type { Config } from '../options.js';
+import { elapsedMs } from '../util/time.js';
+import type { Records } from './records.js';
+
+const SWEEP_EVERY_MS = 3_600_000;
+
+/** Keeps the store bounded: open operations by `maxOperations`, finished ones by sweeping. */
+export function createCapacity(config: Config, records: Records) {
+  let room = 0;
+  let saving = 0;
+  let recountAt = 0;
+  let counting: Promise<void> | undefined;
+  let sweptAt = 0;
+
+  async function recount() {
+    try {
+      const count = await records.use((store, scope) => store.count(scope));
+      room = config.maxOperations - count - saving;
+      // Counting costs time in proportion to the backlog, so a long one is counted less often.
+      recountAt = elapsedMs() + 1000 + count / 10;
+    } finally {
+      counting = undefined;
+    }
+  }
+
+  return {
+    /** Runs `save` and returns its result, or returns `'full'`. */
+    async ifRoom<T>(save: () => Promise<T>): Promise<T | 'full'> {
+      if (room <= 0 || elapsedMs() >= recountAt) {
+        counting ??= recount();
+        await counting;
+      }
+      if (room-- <= 0) return 'full';
+      saving++;
+      return save().finally(() => saving--);
+    },
+
+    async sweepIfDue() {
+      const now = Date.now();
+      if (Math.abs(now - sweptAt) < SWEEP_EVERY_MS) return;
+      sweptAt = now;
+      await records.use((store) => store.sweep(now));
+    },
+  };
+}
