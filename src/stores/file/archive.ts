@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { readAt } from './disk.js';
+import { readAt, withFile } from './disk.js';
 import { StartOver } from './errors.js';
 import type { Manifest, Seal } from './frame.js';
 import {
@@ -16,7 +16,7 @@ import {
   sameScope,
 } from './hash-index.js';
 import type { FoundRow } from './rows.js';
-import { readArchived, scanSegment, withFile } from './segment.js';
+import { readArchived, scanSegment } from './segment.js';
 
 const SCAN_PAGES = 256;
 

@@ -9,8 +9,14 @@ import { bodyPart, copiedPart, encodeRow, type FoundRow, headPart } from './rows
 /** An append takes no more frames once it is this long. */
 const APPEND_BYTES = 4 * 2 ** 20;
 
-/** Whether a change's condition held, or what went wrong and whether it surely was not applied. */
-export type Result = boolean | { error: unknown; certain: boolean };
+export interface Failure {
+  error: unknown;
+  /** Whether the change surely was not applied. */
+  certain: boolean;
+}
+
+/** Whether a change's condition held, unless it failed. */
+type Result = boolean | Failure;
 
 /** Applies changes in order, with one flush for all. Each gets a result of its own. */
 export async function commit(generations: Generations, changes: Change[]): Promise<Result[]> {
@@ -38,7 +44,7 @@ export async function commit(generations: Generations, changes: Change[]): Promi
     }
   } catch (error) {
     for (const [index, result] of results.entries()) {
-      // A refusal is no proof that nothing can be sent: it means that the id has another row.
+      // Even a `false` rests on a change that may not be on disk.
       if (typeof result === 'boolean') results[index] = { error, certain: false };
     }
   }

@@ -1,7 +1,7 @@
-import { chownSync, readSync, statSync } from 'node:fs';
+import { closeSync, lchownSync, lstatSync, mkdirSync, openSync, readSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { hasCode } from './errors.js';
+import { hasCode, unlessMissing } from './errors.js';
 
 const WRITE_BYTES = 2 ** 20;
 
@@ -12,6 +12,17 @@ export function readAt(fd: number, at: number, length: number): Buffer {
   const bytes = Buffer.allocUnsafe(length);
   const count = readSync(fd, bytes, 0, length, at);
   return count === length ? bytes : bytes.subarray(0, count);
+}
+
+/** `undefined` if the file is missing. */
+export function withFile<T>(path: string, use: (fd: number) => T): T | undefined {
+  const fd = unlessMissing(() => openSync(path, 'r'));
+  if (fd === undefined) return undefined;
+  try {
+    return use(fd);
+  } finally {
+    closeSync(fd);
+  }
 }
 
 /** Creates a private file and flushes it. Other work runs between its writes. */
@@ -36,11 +47,22 @@ export async function writeNewFile(path: string, chunks: Iterable<Buffer>): Prom
   }
 }
 
+/** Creates a private directory, unless it is there, and flushes its name. */
+export async function ensureDirectory(path: string): Promise<void> {
+  try {
+    mkdirSync(path, 0o700);
+    inheritOwner(path);
+  } catch (error) {
+    if (!hasCode(error, 'EEXIST')) throw error;
+  }
+  await syncDirectory(dirname(path));
+}
+
 /** Keeps an operator who works as root from locking the application out of its own store. */
-export function inheritOwner(path: string): void {
+function inheritOwner(path: string): void {
   if (process.geteuid?.() !== 0) return;
   const { uid, gid } = statSync(dirname(path));
-  if (uid !== 0) chownSync(path, uid, gid);
+  if (uid !== lstatSync(path).uid) lchownSync(path, uid, gid);
 }
 
 /** Puts a directory's entries on disk, on the systems that have a way to ask for it. */

@@ -31,6 +31,16 @@ export class Generation {
     );
   }
 
+  /** Whether the journal holds anything that is not a row, such as a record that was cut short. */
+  get hasGarbage(): boolean {
+    const { state, size, position } = this.journal;
+    return state.hasGarbage || size > position;
+  }
+
+  get ageMs(): number {
+    return Math.abs(Date.now() - (this.journal.start?.createdAt ?? 0));
+  }
+
   isNewest(): boolean {
     return newestGeneration(this.journal.root) === this.number && this.journal.isInPlace();
   }

@@ -67,8 +67,9 @@ export class Generations {
     const error = journal.append(encodeFrame({ kind: 'seal', sweep }, tag));
     journal.catchUp(own);
     if (error && !journal.state.seal) throw error;
-    if (own.get(tag)) this.#building = current;
-    return this.#building === current;
+    if (!own.get(tag)) return false;
+    this.#building = current;
+    return true;
   }
 
   isOvergrown({ journal, archive }: Generation): boolean {
@@ -95,6 +96,7 @@ export class Generations {
     } catch (error) {
       // The system may now take unwritten pages for written. A seal has them copied to a new file.
       current?.journal.append(encodeFrame({ kind: 'seal' }, newTag()));
+      this.#building = current;
       throw error;
     }
   }

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, unlinkSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, readdirSync, unlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { syncDirectory } from './disk.js';
 import { hasCode, isDenied, unlessMissing } from './errors.js';
@@ -45,7 +45,8 @@ export function newestGeneration(root: string): number {
 
 export async function createRoot(root: string): Promise<void> {
   mkdirSync(root, { recursive: true, mode: 0o700 });
-  writeFileSync(join(root, '.gitignore'), '*\n', { mode: 0o600, flush: true });
+  // Appended, because a process that died after truncating it would undo another's work.
+  appendFileSync(join(root, '.gitignore'), '*\n', { mode: 0o600, flush: true });
   // Another process may have made any of these a moment ago, and not have flushed it.
   for (let path = root; path !== dirname(path); path = dirname(path)) {
     await syncDirectory(dirname(path)).catch((error) => {

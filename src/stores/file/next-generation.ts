@@ -5,8 +5,9 @@ import { hasCode, StartOver } from './errors.js';
 import { encodeFrame, newTag } from './frame.js';
 import type { Generation } from './generation.js';
 import { createRoot, fileName, journalPath, newestGeneration, removeFiles } from './layout.js';
-import { nextArchive, type Survivor } from './next-archive.js';
+import { nextArchive } from './next-archive.js';
 import { copiedPart, encodeRow } from './rows.js';
+import type { Survivor } from './segment.js';
 
 export interface ArchiveLimits {
   /** Finished rows move to the archive once there are this many, or this many bytes of them. */

@@ -1,7 +1,7 @@
-import { closeSync, fstatSync, openSync, writeSync } from 'node:fs';
+import { fstatSync, writeSync } from 'node:fs';
 import { open } from 'node:fs/promises';
-import { type Read, readAt } from './disk.js';
-import { hasCode, unlessMissing, warnOfLoss } from './errors.js';
+import { type Read, readAt, withFile, writeNewFile } from './disk.js';
+import { hasCode, warnOfLoss } from './errors.js';
 import { type Entry, hashId, hashScope } from './hash-index.js';
 import { type FoundRow, storedRow } from './rows.js';
 import { nextFrame } from './scan.js';
@@ -9,15 +9,50 @@ import { Window } from './window.js';
 
 const BLANK_BYTES = 2 ** 20;
 
-/** `undefined` if the file is missing. */
-export function withFile<T>(path: string, use: (fd: number) => T): T | undefined {
-  const fd = unlessMissing(() => openSync(path, 'r'));
-  if (fd === undefined) return undefined;
-  try {
-    return use(fd);
-  } finally {
-    closeSync(fd);
+/** A row on its way into the next generation. */
+export interface Survivor {
+  scope: string;
+  id: string;
+  lapsesAt: number | undefined;
+  size: number;
+  encode(): Buffer;
+}
+
+function entryFor(
+  { scope, id, lapsesAt }: { scope: string; id: string; lapsesAt?: number | string | undefined },
+  segment: number,
+  at: number,
+  length: number,
+): Entry {
+  const { scopeHigh, scopeLow } = hashScope(scope);
+  return {
+    hash: hashId(scope, id),
+    scopeHigh,
+    scopeLow,
+    lapsesAt: Number(lapsesAt),
+    segment,
+    at,
+    length,
+  };
+}
+
+export async function writeSegment(
+  path: string,
+  segment: number,
+  rows: Survivor[],
+): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  function* frames() {
+    let at = 0;
+    for (const row of rows) {
+      const frame = row.encode();
+      entries.push(entryFor(row, segment, at, frame.length));
+      at += frame.length;
+      yield frame;
+    }
   }
+  await writeNewFile(path, frames());
+  return entries;
 }
 
 /** The row that an entry points to. If nothing is left of it, it reads as damaged, with no id. */
@@ -40,15 +75,7 @@ export function scanSegment(path: string, segment: number): Entry[] {
     const found: Entry[] = [];
     for (let frame = nextFrame(file, 0); frame; frame = nextFrame(file, frame.end)) {
       const { header, start, end } = frame;
-      if (header.kind !== 'put') continue;
-      found.push({
-        hash: hashId(header.scope, header.id),
-        ...hashScope(header.scope),
-        lapsesAt: Number(header.lapsesAt),
-        segment,
-        at: start,
-        length: end - start,
-      });
+      if (header.kind === 'put') found.push(entryFor(header, segment, start, end - start));
     }
     return found;
   });

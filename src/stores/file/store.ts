@@ -1,8 +1,8 @@
-import { setImmediate as nextTick } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { type Change, notWritten, type Store } from '../../core/store.js';
 import { batched } from '../batch.js';
 import { pollChanges } from '../poll.js';
-import { commit, type Result } from './commit.js';
+import { commit, type Failure } from './commit.js';
 import { explain, isDenied, StartOver } from './errors.js';
 import type { Seal } from './frame.js';
 import type { Generation } from './generation.js';
@@ -10,14 +10,18 @@ import { Generations, type Limits } from './generations.js';
 import { rootOf } from './layout.js';
 import { readHead, readRow } from './rows.js';
 
-/** A sweep that finds nothing lapsed still erases discarded data, in a journal that is this old. */
+/**
+ * A sweep that finds nothing lapsed still erases discarded data, for the sake of processes that
+ * never close. It spares younger journals, since every new client sweeps. `clear()` does not wait.
+ */
 const ERASE_AFTER_MS = 10 * 60_000;
 
 /** `fileStore`, with its thresholds open to tests. */
 export function journalStore(directory: string, limits: Limits): Store {
   const root = rootOf(directory);
   const generations = new Generations(root, limits);
-  const results = new WeakMap<Change, Result>();
+  // A batch can fail in part, as when the disk fills up.
+  const failures = new WeakMap<Change, Failure>();
   let lastTask: Promise<unknown> = Promise.resolve();
   let lastWrite: Promise<unknown> | undefined;
 
@@ -64,11 +68,10 @@ export function journalStore(directory: string, limits: Limits): Store {
   const writeInBatch = batched(async (changes) => {
     const committed = await inTurn(() => commit(generations, changes));
     return committed.map((result, index) => {
-      // A batch can fail in part, as when the disk fills up.
-      if (typeof result !== 'boolean') results.set(changes[index] as Change, result);
+      if (typeof result !== 'boolean') failures.set(changes[index] as Change, result);
       return result === true;
     });
-  }, nextTick);
+  }, setImmediate);
 
   const scopeIn = (current: Generation | undefined, scope: string) =>
     current?.journal.state.scopes.get(scope);
@@ -78,11 +81,11 @@ export function journalStore(directory: string, limits: Limits): Store {
       const change = { ...given };
       const written = writeInBatch(change);
       lastWrite = written;
-      if (await written) return true;
-      const result = results.get(change);
-      if (!result || result === true) return false;
-      const error = explain(result.error, root);
-      throw result.certain ? notWritten(error) : error;
+      const applied = await written;
+      const failure = failures.get(change);
+      if (!failure) return applied;
+      const error = explain(failure.error, root);
+      throw failure.certain ? notWritten(error) : error;
     },
     get: (scope, id) =>
       read((current) => {
@@ -107,14 +110,10 @@ export function journalStore(directory: string, limits: Limits): Store {
       ),
     sweep: (until, scope) =>
       inTurn(async () => {
-        await compact(
-          ({ earliest, journal: { state, start } }) =>
-            earliest <= until ||
-            (state.hasGarbage &&
-              (scope !== undefined ||
-                Math.abs(Date.now() - (start?.createdAt ?? 0)) > ERASE_AFTER_MS)),
-          { until: String(until), scope },
-        );
+        const needed = (current: Generation) =>
+          current.earliest <= until ||
+          (current.hasGarbage && (scope !== undefined || current.ageMs > ERASE_AFTER_MS));
+        await compact(needed, { until: String(until), scope });
       }),
     watch: (scope, listener) =>
       pollChanges(
@@ -125,9 +124,7 @@ export function journalStore(directory: string, limits: Limits): Store {
       await lastWrite?.catch(() => {});
       await inTurn(async () => {
         try {
-          const current = await compact(
-            ({ journal }) => journal.state.hasGarbage || journal.size > journal.position,
-          );
+          const current = await compact(({ hasGarbage }) => hasGarbage);
           if (current) await generations.tidy(current);
         } catch (error) {
           // Erasing is not the job of one who may only read.
