@@ -19,11 +19,6 @@ export function isResponse(value: unknown): value is Response {
   return typeof Object(value).status === 'number' && 'arrayBuffer' in Object(value);
 }
 
-/** Clients retry these statuses, so storing one would make a passing fault permanent. */
-export function asksForRetry({ status }: Response): boolean {
-  return status >= 500 || [408, 423, 425, 429].includes(status);
-}
-
 /** Turns every way in which `work` can end into a response that reveals nothing of the error. */
 export async function answer(
   onError: (error: unknown) => void,

@@ -1,4 +1,4 @@
-import { untilAborted } from '../sql/abort.js';
+import { abortable } from '../core/util/abort.js';
 import { poolTransaction, type TransactionOptions } from '../sql/pool.js';
 import type { PgPool, Queryable, QueryResult } from '../sql/types.js';
 import { FAIL_TRANSACTION } from './schema.js';
@@ -44,7 +44,7 @@ export function transact<Tx, T>(
   work: Work<Tx, T>,
   options: TransactionOptions = {},
 ): Promise<T> {
-  if ('runTransaction' in db) return untilAborted(inOrm(db, work, options), options.signal);
+  if ('runTransaction' in db) return abortable(inOrm(db, work, options), options.signal);
   // Without an ORM, `Tx` is its default.
   const run = (sql: Queryable, openingRows: unknown[]) =>
     work({ sql, tx: forHandler(sql) as Tx, openingRows });
@@ -52,9 +52,9 @@ export function transact<Tx, T>(
 
   const { signal } = options;
   const committed = db.transaction(async (sql) =>
-    untilAborted(run(sql, await open(sql, options)), signal),
+    abortable(run(sql, await open(sql, options)), signal),
   );
-  return untilAborted(committed, signal);
+  return abortable(committed, signal);
 }
 
 /** The wait for the transaction may already have used up the time. */

@@ -1,9 +1,11 @@
+import { isTransient } from '../core/rules/verdict.js';
 import type { Awaitable } from '../core/types.js';
 import type { Queryable } from '../sql/types.js';
-import { answer, asksForRetry, EarlyAnswer, isResponse } from './answer.js';
+import { answer, EarlyAnswer, isResponse } from './answer.js';
 import { readBody } from './body.js';
 import { downstreamKeyOf, fingerprintOf, identify, idText, parseKey } from './identity.js';
-import { type Earlier, runOnce } from './once.js';
+import type { Earlier } from './keys.js';
+import { runOnce } from './once.js';
 import {
   checkFunction,
   DAY_MS,
@@ -63,7 +65,8 @@ export function idempotent<Tx = Queryable, Extra = unknown>(
         );
       }
       const stored = await storeResponse(response);
-      if (asksForRetry(response)) throw new EarlyAnswer(restoreResponse(stored));
+      // Clients retry these statuses, so storing one would make a passing fault permanent.
+      if (isTransient(stored.status)) throw new EarlyAnswer(restoreResponse(stored));
       return { ...stored, fingerprint };
     });
     return result.state === 'ran' ? restoreResponse(result.kept) : repeat(result, fingerprint);

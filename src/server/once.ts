@@ -1,17 +1,10 @@
 import { InFlightTimeoutError } from './answer.js';
 import { type Session, transact } from './database.js';
 import type { Identity } from './identity.js';
+import { type Earlier, explainMissingSchema, type Replay, readClaim, saveKey } from './keys.js';
 import type { Settings } from './options.js';
-import { claimStatement, INSERT_KEY } from './schema.js';
-import type { StoredResponse } from './stored-response.js';
+import { claimStatement } from './schema.js';
 
-/** What a key's row keeps for replays. An event keeps nothing. */
-export type Replay = StoredResponse & { fingerprint: Uint8Array };
-
-/** What an earlier attempt left. `used` is an event, or a key past its retention. */
-export type Earlier = { state: 'running' } | { state: 'used' } | ({ state: 'stored' } & Replay);
-
-type Claim = Earlier | { state: 'new' };
 type Result<Kept> = Earlier | { state: 'ran'; kept: Kept };
 type Effect<Tx, Kept> = (tx: Tx, signal: AbortSignal) => Promise<Kept>;
 
@@ -48,7 +41,7 @@ export async function runOnce<Tx, Kept extends Replay | undefined>(
 
 async function runAttempt<Tx, Kept extends Replay | undefined>(
   { db, inFlightTimeoutMs, retentionMs }: Settings<Tx>,
-  { id, kind, scope, key }: Identity,
+  identity: Identity,
   effect: Effect<Tx, Kept>,
   tellDuplicates: (earlier: Earlier) => void,
 ): Promise<Result<Kept>> {
@@ -64,37 +57,20 @@ async function runAttempt<Tx, Kept extends Replay | undefined>(
   };
 
   const work = async ({ sql, tx, openingRows }: Session<Tx>): Promise<Result<Kept>> => {
-    const claim = openingRows[0] as Claim;
+    const claim = readClaim(openingRows);
     tellDuplicates(claim.state === 'new' ? { state: 'running' } : claim);
     if (claim.state !== 'new') return claim;
 
     const kept = await effect(tx, signal);
     checkDeadline();
-    const replay = [kept?.fingerprint, kept?.status, kept?.headers, kept?.body];
-    await sql
-      .query(INSERT_KEY, [id, kind, scope, key, retentionMs, ...replay.map((v) => v ?? null)])
-      .catch(explainSwallowedError);
+    await saveKey(sql, identity, retentionMs, kept);
     return { state: 'ran', kept };
   };
 
-  const opening = claimStatement(id, inFlightTimeoutMs + BACKSTOP_MS);
+  const opening = claimStatement(identity.id, inFlightTimeoutMs + BACKSTOP_MS);
   try {
     return await transact(db, work, { signal, opening }).catch(explainMissingSchema);
   } finally {
     clearTimeout(timer);
   }
-}
-
-function explainSwallowedError(cause: unknown): never {
-  if (Object(cause).code !== '25P02') throw cause;
-  throw new Error(
-    'surefetch: the handler caught a SQL error and returned, but Postgres had already failed the transaction, so nothing was committed. Use a savepoint or ON CONFLICT.',
-    { cause },
-  );
-}
-
-function explainMissingSchema(cause: unknown): never {
-  const { code, message } = Object(cause);
-  if (code !== '42883' || !String(message).includes('surefetch_claim')) throw cause;
-  throw new Error('surefetch: its tables are missing. Run `await migrate(db)` first.', { cause });
 }

@@ -16,58 +16,53 @@ const KEYS_TABLE = `
     body bytea
   )`;
 
-const LIMIT_FUNCTION = `
-  create function surefetch_limit(setting text, limit_ms integer) returns void
-  language plpgsql as $$
-  begin
-    -- A stricter limit of the app's own stays. Zero means none.
-    if extract(epoch from current_setting(setting)::interval) * 1000 not between 1 and limit_ms then
-      perform set_config(setting, limit_ms::text, true);
-    end if;
-  end $$`;
+/** Lowers a setting for this transaction. A stricter one of the app's own stays; zero means none. */
+const limit = (setting: string, ms: string) => `
+  previous := current_setting('${setting}', true);
+  if previous = '0' or previous::interval > ${ms} * interval '1 millisecond' then
+    previous := set_config('${setting}', ${ms}::text, true);
+  end if;`;
 
 // A function, because each of its statements takes a new snapshot: in a single statement, the
-// lookup would miss a commit that came between the snapshot and the lock.
+// lookup would miss a commit that came between the snapshot and the lock. It returns JSON text,
+// which costs Postgres much less than a row would.
 const CLAIM_FUNCTION = `
-  create function surefetch_claim(
-    wanted bytea, lock_id bigint, timeout_ms integer,
-    out state text, out fingerprint bytea, out status integer, out headers text, out body bytea
-  ) language plpgsql volatile as $$
+  create function surefetch_claim(wanted bytea, lock_id bigint, timeout_ms integer) returns text
+  language plpgsql volatile as $$
   declare
     locked boolean := pg_try_advisory_xact_lock(lock_id);
+    k surefetch_keys;
+    previous text;
   begin
-    select case when k.status is not null and k.expires_at > now() then 'stored' else 'used' end,
-        k.fingerprint, k.status, k.headers, k.body
-      into state, fingerprint, status, headers, body
-      from surefetch_keys k where k.id = wanted;
-    if found then return; end if;
-    state := case when locked then 'new' else 'running' end;
+    select * into k from surefetch_keys where id = wanted;
+    if k.status is not null and k.expires_at > now() then
+      return json_build_object(
+        'state', 'stored', 'fingerprint', encode(k.fingerprint, 'hex'),
+        'status', k.status, 'headers', k.headers::json, 'body', encode(k.body, 'base64'));
+    end if;
+    if found then return '{"state":"used"}'; end if;
+    if not locked then return '{"state":"running"}'; end if;
 
     -- These free the key when its process is frozen or cut off. They would hang PGlite.
-    if locked and version() not like '%emscripten%' then
-      perform surefetch_limit('statement_timeout', timeout_ms);
-      perform surefetch_limit('idle_in_transaction_session_timeout', timeout_ms);
-      begin
-        perform surefetch_limit('client_connection_check_interval', 250);
-      exception when undefined_object or invalid_parameter_value then
-        -- Before Postgres 14, and on Windows, a dead process's statement runs to its timeout.
-      end;
+    if version() not like '%emscripten%' then
+      ${limit('statement_timeout', 'timeout_ms')}
+      ${limit('idle_in_transaction_session_timeout', 'timeout_ms')}
     end if;
+    -- Ends the running statement of a process that has died. Not every platform has it.
+    if version() like '%linux%' then
+      ${limit('client_connection_check_interval', '250')}
+    end if;
+    return '{"state":"new"}';
   end $$`;
 
 export const MIGRATIONS: Migrations = [
-  [
-    KEYS_TABLE,
-    'create index surefetch_keys_expiry on surefetch_keys (expires_at)',
-    LIMIT_FUNCTION,
-    CLAIM_FUNCTION,
-  ],
+  [KEYS_TABLE, 'create index surefetch_keys_expiry on surefetch_keys (expires_at)', CLAIM_FUNCTION],
 ];
 
 /** Has no parameters, so that it can travel with `BEGIN`. It holds only a hash and numbers. */
 export function claimStatement(id: Buffer, timeoutMs: number): string {
   const wanted = `decode('${id.toString('hex')}', 'hex')`;
-  return `select * from surefetch_claim(${wanted}, ${id.readBigInt64BE()}, ${Math.ceil(timeoutMs)})`;
+  return `select surefetch_claim(${wanted}, ${id.readBigInt64BE()}, ${Math.ceil(timeoutMs)}) as claim`;
 }
 
 export const INSERT_KEY = `

@@ -1,7 +1,6 @@
 export interface StoredResponse {
   status: number;
-  /** JSON pairs, which keep repeated headers apart. */
-  headers: string;
+  headers: [string, string][];
   body: Uint8Array<ArrayBuffer>;
 }
 
@@ -15,13 +14,12 @@ export async function storeResponse(response: Response): Promise<StoredResponse>
   const dropped = response.url ? [...HOP_HEADERS, 'content-encoding'] : HOP_HEADERS;
   return {
     status: response.status,
-    headers: JSON.stringify([...response.headers].filter(([name]) => !dropped.includes(name))),
+    headers: [...response.headers].filter(([name]) => !dropped.includes(name)),
     body: Buffer.from(await response.arrayBuffer()),
   };
 }
 
 export function restoreResponse(stored: StoredResponse, { replayed = false } = {}): Response {
-  const headers: [string, string][] = JSON.parse(stored.headers);
-  if (replayed) headers.push([REPLAYED, 'true']);
+  const headers: HeadersInit = replayed ? [...stored.headers, [REPLAYED, 'true']] : stored.headers;
   return new Response(stored.body.length ? stored.body : null, { status: stored.status, headers });
 }

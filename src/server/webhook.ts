@@ -1,6 +1,7 @@
+import { isTransient } from '../core/rules/verdict.js';
 import type { Awaitable } from '../core/types.js';
 import type { Queryable } from '../sql/types.js';
-import { answer, asksForRetry, EarlyAnswer, isResponse } from './answer.js';
+import { answer, EarlyAnswer, isResponse } from './answer.js';
 import { readBody } from './body.js';
 import { downstreamKeyOf, identify, idText } from './identity.js';
 import { runOnce } from './once.js';
@@ -55,7 +56,7 @@ export function webhook<Event extends { id: string | number }, Tx = Queryable>(
     const identity = identify('event', source, id);
     const { state } = await runOnce(settings, identity, async (tx, signal) => {
       const result = await handler(event, { tx, signal, downstreamKey: downstreamKeyOf(identity) });
-      if (isResponse(result) && asksForRetry(result)) throw new EarlyAnswer(result);
+      if (isResponse(result) && isTransient(result.status)) throw new EarlyAnswer(result);
       return undefined;
     });
     // While the first delivery may still roll back, a 200 would let the sender drop the event.

@@ -1,4 +1,4 @@
-import { untilAborted } from './abort.js';
+import { abortable } from '../core/util/abort.js';
 import type { PgConnection, PgPool, Queryable, QueryResult } from './types.js';
 
 /** `COMMIT` was sent and not answered, so the transaction may or may not have committed. */
@@ -29,7 +29,7 @@ async function checkOut(pool: PgPool, signal: AbortSignal | undefined): Promise<
     return connection;
   });
   try {
-    return await untilAborted(connecting, signal);
+    return await abortable(connecting, signal);
   } catch (error) {
     connecting.then((connection) => checkIn(connection, false), ignore);
     throw error;
@@ -42,7 +42,7 @@ function checkIn(connection: PgConnection, destroy: boolean): void {
 }
 
 async function commit(connection: PgConnection, signal: AbortSignal | undefined): Promise<void> {
-  const answer = await untilAborted(connection.query('commit'), signal).catch((error) => {
+  const answer = await abortable(connection.query('commit'), signal).catch((error) => {
     // A deferred constraint, a serialization failure and a deadlock are definite refusals.
     throw /^(23...|4000[12]|40P01)$/.test(error?.code) ? error : new CommitUnknownError(error);
   });
@@ -78,7 +78,7 @@ export async function poolTransaction<T>(
   };
 
   try {
-    const result = await untilAborted(run(), signal);
+    const result = await abortable(run(), signal);
     open = false;
     await commit(connection, signal);
     reusable = true;
@@ -87,7 +87,7 @@ export async function poolTransaction<T>(
     const mustRollBack = open && !signal?.aborted;
     open = false;
     if (mustRollBack) {
-      reusable = await untilAborted(connection.query('rollback'), signal).then(
+      reusable = await abortable(connection.query('rollback'), signal).then(
         () => true,
         () => false,
       );
