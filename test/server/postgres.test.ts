@@ -1,0 +1,142 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { migrate } from 'surefetch/server';
+import { expect, test, vi } from 'vitest';
+import { poolTransaction } from '../../src/sql/pool.js';
+import { describeWithPostgres } from '../support/requirements.js';
+import { describeServer } from './suite.js';
+import {
+  createEffect,
+  effect,
+  endpoint,
+  expectProblem,
+  gate,
+  isReplay,
+  post,
+  usePostgres,
+} from './support.js';
+
+describeWithPostgres('on Postgres', () => {
+  const context = usePostgres();
+  describeServer(context);
+
+  const gated = (db, running, options) =>
+    endpoint(db, (...args) => running.pass().then(() => createEffect(...args)), options);
+
+  const terminate = (name) =>
+    context.db.query(
+      'select pg_terminate_backend(pid, 10000) from pg_stat_activity where application_name = $1',
+      [name],
+    );
+
+  test('a duplicate on another pool does not block, and gives its connection back', async () => {
+    const running = gate();
+    const first = gated(context.db, running)(post());
+    await running.reached;
+    const other = endpoint(context.newPool({ max: 1 }));
+    await expectProblem(await other(post()), 409, 'idempotency_in_progress');
+    expect((await other(post({ key: 'unrelated' }))).status).toBe(201);
+    running.open();
+    await first;
+    expect(isReplay(await other(post()))).toBe(true);
+  });
+
+  test.each(['read committed', 'repeatable read', 'serializable'])(
+    'pools that race for a key have one effect under %s',
+    async (level) => {
+      const options = `-c default_transaction_isolation=${level.replace(' ', '\\ ')}`;
+      const handler = vi.fn(createEffect);
+      const rivals = [1, 2, 3, 4].map(() => endpoint(context.newPool({ options }), handler));
+      for (let key = 0; key < 50; key++) {
+        const insist = async (pay) => {
+          while ((await pay(post({ key }))).status !== 201);
+        };
+        await Promise.all(rivals.map(insist));
+      }
+      expect(await context.effects()).toHaveLength(50);
+      // Under stricter levels a lookup can be stale, and the unique constraint undoes the second run.
+      if (level === 'read committed') expect(handler).toHaveBeenCalledTimes(50);
+    },
+  );
+
+  test('a timed-out handler cannot write through the connection that replaced its own', async () => {
+    const pool = context.newPool({ max: 1 });
+    const [late, next] = [gate(), gate()];
+    const slow = async (_, { tx }) => {
+      await late.pass();
+      late.write = effect(tx, 'late');
+      await late.write;
+    };
+    expect((await endpoint(pool, slow, { inFlightTimeoutMs: 1000 })(post())).status).toBe(503);
+    const second = gated(pool, next)(post({ key: 'next' }));
+    await next.reached;
+    late.open();
+    await sleep(0);
+    await expect(late.write).rejects.toThrow(/has ended/);
+    next.open();
+    expect((await second).status).toBe(201);
+    expect(await context.effects()).toHaveLength(1);
+  });
+
+  test('a request that times out waiting for the pool never runs, and leaks nothing', async () => {
+    const pool = context.newPool({ max: 1 });
+    const held = await pool.connect();
+    const pay = endpoint(pool, createEffect, { inFlightTimeoutMs: 50 });
+    for (const response of await Promise.all([pay(post()), pay(post())])) {
+      await expectProblem(response, 503, 'attempt_timed_out');
+    }
+    held.release();
+    expect((await endpoint(pool)(post())).status).toBe(201);
+    expect(await context.effects()).toHaveLength(1);
+  });
+
+  test('the database may end a connection, in use or idle', async () => {
+    const pool = context.newPool({ application_name: 'doomed' });
+    const running = gate();
+    const first = gated(pool, running)(post());
+    await running.reached;
+    await terminate('doomed');
+    running.open();
+    await expectProblem(await first, 500, 'internal_error');
+
+    expect((await endpoint(pool)(post())).status).toBe(201);
+    await terminate('doomed');
+    await expect.poll(() => pool.totalCount).toBe(0);
+    expect(isReplay(await endpoint(pool)(post()))).toBe(true);
+    expect(await context.effects()).toHaveLength(1);
+  });
+
+  test("its timeouts loosen none of the app's, and end with the transaction", async () => {
+    const pool = context.newPool({ max: 1, statement_timeout: 9000 });
+    const limits = async (db) => {
+      const { rows } = await db.query(
+        `select current_setting('statement_timeout') as statement,
+           current_setting('idle_in_transaction_session_timeout') as idle`,
+      );
+      return rows[0];
+    };
+    const response = await endpoint(pool, async (_, { tx }) => Response.json(await limits(tx)))(
+      post(),
+    );
+    expect(await response.json()).toEqual({ statement: '9s', idle: '31s' });
+    expect(await limits(pool)).toEqual({ statement: '9s', idle: '0' });
+  });
+
+  test('a COMMIT that Postgres turns into a rollback is an error', async () => {
+    const swallow = (tx) => tx.query('select 1 / 0').catch(() => {});
+    await expect(poolTransaction(context.db, swallow)).rejects.toThrow(/Nothing was committed/);
+  });
+
+  test('a missing schema names the remedy, and racing migrations install it once', async () => {
+    const connectionString = await context.server.createDatabase();
+    const options = '-c default_transaction_isolation=serializable';
+    const pool = context.newPool({ connectionString, options });
+    const pay = endpoint(pool, () => new Response());
+    expect((await pay(post())).status).toBe(500);
+    expect(pay.errors[0].message).toMatch(/migrate\(db\)/);
+
+    await Promise.all(Array.from({ length: 8 }, () => migrate(pool)));
+    expect((await pay(post())).status).toBe(200);
+    await pool.query('update surefetch_schema set version = 99');
+    await expect(migrate(pool)).rejects.toThrow(/Upgrade surefetch/);
+  });
+});
