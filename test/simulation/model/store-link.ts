@@ -1,0 +1,65 @@
+import { notWritten } from 'surefetch';
+import { STORE_METHODS } from './disk.js';
+
+const READ_FAULTS = ['read fails', 'store is slow', 'store answers late'];
+const WRITE_FAULTS = [
+  'write is rejected',
+  'write fails and is lost',
+  'write fails and commits',
+  'write fails and commits later',
+  'store is slow',
+  'store answers late',
+];
+
+/** One process's `Store`: the shared disk, behind delays and faults. */
+export function linkStore(world, process) {
+  const { timeline, random, disk, history } = world;
+
+  function call(method, args, resolve, reject) {
+    if (process.dead) return;
+    const change = method === 'write' && args[0];
+    const fault = world.fault('store', change ? WRITE_FAULTS : READ_FAULTS);
+    const { restarts } = world;
+    const delay = (slow) => random.below(slow ? 9000 : 4);
+    const reply = (settle) =>
+      timeline.after(
+        delay(fault === 'store answers late'),
+        () => {
+          world.step(process, `has the answer to ${method}`);
+          settle();
+        },
+        process,
+      );
+    const fail = (mark = (error) => error) =>
+      reply(() => reject(mark(new Error(`Simulated: ${fault ?? 'restart'}`))));
+
+    function apply() {
+      // What had not reached the disk when it lost power never will.
+      if (world.restarts !== restarts) return fail();
+      if (process.dead && random.percent(50)) return;
+      const result = disk[method](...args);
+      if (change && result) history.written(change);
+      world.trace?.(process, `${method} gives`, change ? [result, change] : result, fault);
+      world.step(process, `${method} is done`);
+      if (fault === 'write fails and commits') fail();
+      else reply(() => resolve(result));
+    }
+
+    if (change) history.offered(change);
+    if (fault === 'write is rejected') fail(notWritten);
+    else if (fault === 'read fails' || fault === 'write fails and is lost') fail();
+    else {
+      const later = fault === 'write fails and commits later';
+      if (later) fail();
+      timeline.after(later ? 5 + delay(true) : delay(fault === 'store is slow'), apply);
+    }
+    world.step(process, `calls ${method}`);
+  }
+
+  return Object.fromEntries(
+    STORE_METHODS.map((method) => [
+      method,
+      (...args) => new Promise((resolve, reject) => call(method, args, resolve, reject)),
+    ]),
+  );
+}

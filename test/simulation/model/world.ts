@@ -1,0 +1,82 @@
+import { History } from '../history.js';
+import { Disk } from './disk.js';
+import { Host } from './host.js';
+import { createRandom } from './random.js';
+import { createServer, RETENTION_MS } from './server.js';
+import { Timeline } from './timeline.js';
+
+/** Hosts, one disk and one server, and the faults that a schedule brings on them. */
+export class World {
+  timeline = new Timeline();
+  disk = new Disk();
+  /** How many steps have been taken, in all and by label. */
+  steps = { any: 0 };
+  restarts = 0;
+  /** Nothing goes wrong any more. */
+  calm = false;
+  clockHasJumped = false;
+  ageIsUnknowable = false;
+
+  /** @param options `bug` wraps each process's store and fetch. `log` gets a line for each event. */
+  constructor(schedule, { bug, log }) {
+    this.schedule = schedule;
+    this.bug = bug;
+    this.trace =
+      log &&
+      ((process, what, detail = '', fault = '') =>
+        log(`${this.timeline.now} ${process.name} ${what} ${show(detail)} ${fault}`.trimEnd()));
+    this.random = createRandom(schedule.seed);
+    this.history = new History(this.timeline);
+    this.serve = createServer(this);
+    this.hosts = schedule.hosts.map((settings, index) => new Host(this, `host${index}`, settings));
+  }
+
+  /** One of `faults`, as often as the schedule has that part fail. */
+  fault(part, faults) {
+    const { random, history } = this;
+    const { storm, faultPercent } = this.schedule;
+    if (this.calm) return undefined;
+    if (faults.includes(storm) && random.percent(50)) return history.count(storm);
+    return random.percent(faultPercent[part]) ? history.count(random.pick(faults)) : undefined;
+  }
+
+  /** A point in a process's dealings with the store, the network or the app, where a blow may land. */
+  step(process, label) {
+    if (this.calm || process.dead) return;
+    const { steps } = this;
+    steps.any++;
+    steps[label] = (steps[label] ?? 0) + 1;
+    for (const blow of this.schedule.blows) {
+      const { at, nth } = blow;
+      if ((at !== 'any' && at !== label) || steps[at] !== nth) continue;
+      this.trace?.(process, `${label}:`, blow);
+      this.history.count(blow.kind);
+      this.#strike(process, blow);
+    }
+  }
+
+  #strike(process, { kind, ms }) {
+    const { host } = process;
+    if (kind === 'crash') host.crash(ms);
+    else if (kind === 'freeze') process.frozenUntil = this.timeline.now + ms;
+    else if (kind === 'close') this.timeline.after(0, () => host.close(ms), process);
+    else if (kind.startsWith('clock')) {
+      this.clockHasJumped = true;
+      const far = kind.includes('far');
+      // A jump of days is seen for what it is. One within the retention cannot be.
+      this.ageIsUnknowable ||= !far;
+      const jumpMs = far ? 4000 * RETENTION_MS : ms;
+      host.moveClock(kind.endsWith('back') ? -jumpMs : jumpMs, far ? ms : 20_000);
+    } else {
+      // A database that restarts loses the same writes as a power cut, while its clients live on.
+      if (kind === 'power cut') for (const each of this.hosts) each.crash(ms);
+      this.restarts++;
+      if (this.disk.losePower(this.random)) this.history.count('unflushed write is lost');
+    }
+  }
+}
+
+const show = (detail) =>
+  typeof detail === 'string'
+    ? detail
+    : JSON.stringify(detail, (_, value) => (value instanceof Uint8Array ? undefined : value));

@@ -1,0 +1,92 @@
+import fc from 'fast-check';
+
+const sometimes = (arbitrary, oneIn) =>
+  fc.oneof({ weight: oneIn - 1, arbitrary: fc.constant(undefined) }, { weight: 1, arbitrary });
+
+const record = (fields) => fc.record(fields, { noNullPrototype: true });
+
+/** From a double click, through a lease's length, to past the server's retention. */
+const duration = fc.constantFrom(0, 3, 40, 40, 600, 600, 4000, 4000, 12_000, 250_000);
+
+const id = fc.constantFrom('order-1', 'order-1', 'order-2', undefined);
+
+const action = record({
+  kind: fc.constantFrom(
+    ...['fetch', 'fetch', 'fetch', 'fetch', 'fetch', 'enqueue', 'enqueue'],
+    ...['resume', 'resume', 'start', 'stop', 'list'],
+  ),
+  host: fc.nat(5),
+  afterMs: fc.constantFrom(0, 0, 0, 2, 10, 40, 300, 4000),
+  id,
+  group: sometimes(fc.constant('cart'), 3),
+  declined: sometimes(fc.constant(true), 3),
+  amount: sometimes(fc.constant(2), 12),
+  onConflict: sometimes(fc.constant('join'), 4),
+  abortAfterMs: sometimes(fc.constantFrom(0, 2, 5, 30, 1000), 6),
+  expiresInMs: sometimes(fc.constantFrom(20, 2000, 8000), 10),
+});
+
+export const BLOWS = [
+  'crash',
+  'freeze',
+  'power cut',
+  'database restart',
+  'close',
+  'clock jumps ahead',
+  'clock jumps back',
+  'clock jumps far ahead',
+  'clock jumps far back',
+];
+
+const kind = fc.constantFrom(...BLOWS, ...BLOWS.slice(0, 4), 'crash', 'freeze', 'freeze');
+
+/** Races gather around these steps, which are few among the store's. */
+const turningPoint = fc.constantFrom(
+  'has sent a request',
+  'the server has committed',
+  'has the response',
+  'has told the app',
+);
+
+/**
+ * Strikes whichever process takes the `nth` step of a kind. `ms` is how long it lasts, or how far a
+ * clock moves.
+ */
+const blow = fc.oneof(
+  record({ kind, at: fc.constant('any'), nth: fc.integer({ min: 1, max: 100 }), ms: duration }),
+  record({ kind, at: turningPoint, nth: fc.constantFrom(1, 1, 2, 3, 4), ms: duration }),
+);
+
+const host = record({
+  isBrowser: sometimes(fc.constant(true), 3),
+  skewMs: fc.constantFrom(0, 0, 0, 3000, -3000),
+  onBoot: fc.constantFrom(undefined, 'resume', 'resume', 'start'),
+});
+
+/** All that decides a run. Delays and the smaller faults are drawn from `seed`. */
+export const schedules = fc.noBias(
+  record({
+    seed: fc.integer(),
+    hosts: fc.array(host, { minLength: 1, maxLength: 3 }),
+    actions: fc.array(action, { minLength: 1, maxLength: 7 }),
+    blows: fc.array(blow, { maxLength: 4 }),
+    faultPercent: record({
+      network: fc.constantFrom(0, 20, 40, 70),
+      store: fc.constantFrom(0, 0, 3, 15),
+      handler: fc.constantFrom(0, 30, 60),
+    }),
+    /** A storm of one fault, on top of the mixed ones, reaches what they seldom do. */
+    storm: fc.constantFrom(
+      undefined,
+      undefined,
+      'proxy answers 401',
+      'response is lost',
+      'response is delayed',
+    ),
+    hasOnOutcome: fc.constantFrom(true, true, false),
+    marksReplays: fc.boolean(),
+    timeoutMs: fc.constantFrom(2000, 6000),
+    retry: record({ limit: fc.constantFrom(3, 1, 0), totalMs: fc.constantFrom(8000, 3000) }),
+    concurrency: fc.constantFrom(16, 1),
+  }),
+);

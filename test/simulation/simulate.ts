@@ -1,0 +1,103 @@
+import fc from 'fast-check';
+import { INVARIANTS } from './invariants.js';
+import { Host } from './model/host.js';
+import { World } from './model/world.js';
+import { schedules } from './schedule.js';
+
+/** Longer than any lease, delay or slow handler. */
+const SETTLE_MS = 10_000;
+/** Longer than all of a schedule's freezes and deadlines together. */
+const PATIENCE_MS = 2_000_000;
+
+async function play(world) {
+  const { timeline, history, hosts, schedule } = world;
+  const unfinished = () => [...history.running].filter(({ process }) => !process.dead);
+  const finishCalls = () => timeline.run(PATIENCE_MS, () => !unfinished().length);
+  async function perform(host, kind) {
+    let result = null;
+    const { process } = host;
+    timeline.after(
+      0,
+      async () => {
+        result = [await process.app.act({ kind })];
+      },
+      process,
+    );
+    await timeline.run(PATIENCE_MS, () => result);
+    return result?.[0];
+  }
+
+  let at = 0;
+  for (const { host, afterMs, ...action } of schedule.actions) {
+    at += afterMs;
+    hosts[host % hosts.length].plan(at, action);
+  }
+  await timeline.run(at + SETTLE_MS);
+
+  // The faults end. Whoever is still up shuts down, frozen or not, and a new host clears up.
+  world.calm = true;
+  await finishCalls();
+  for (const host of hosts) host.plan(0, { kind: 'close' });
+  await timeline.run(
+    Math.max(0, ...hosts.map(({ process }) => process?.frozenUntil - timeline.now || 0)) +
+      SETTLE_MS,
+  );
+  await finishCalls();
+
+  const last = new Host(world, 'last', { skewMs: 0 });
+  await perform(last, 'resume');
+  await timeline.run(SETTLE_MS);
+  await perform(last, 'resume');
+  return { listed: (await perform(last, 'list')) ?? [], hanging: unfinished() };
+}
+
+/** Runs one schedule in virtual time. The same schedule always gives the same run. */
+export async function simulate(schedule, options = {}) {
+  const world = new World(schedule, options);
+  const { history } = world;
+  const onUnhandled = (error) => history.violate('calls end cleanly', `unhandled: ${error?.stack}`);
+  process.on('unhandledRejection', onUnhandled);
+  const restore = world.timeline.install(world.random);
+  const ending = await play(world).finally(() => {
+    restore();
+    process.off('unhandledRejection', onUnhandled);
+  });
+
+  const callsOf = (requests) => requests.map(({ call }) => history.calls.get(call));
+  const end = {
+    ...ending,
+    calls: [...history.calls.values()],
+    executed: callsOf(history.executions),
+    effects: callsOf(history.executions.filter(({ declined }) => !declined)),
+    hasOnOutcome: schedule.hasOnOutcome,
+    clockHasJumped: world.clockHasJumped,
+  };
+  for (const [invariant, check] of Object.entries(INVARIANTS)) {
+    for (const detail of check(end)) history.violate(invariant, detail);
+  }
+  return { violations: history.violations, counts: history.counts, steps: world.steps.any };
+}
+
+/**
+ * Runs random schedules until one breaks an invariant (`only` that one, if given), and shrinks it.
+ * `counts` says how often each fault and outcome came up.
+ */
+export async function explore({ runs, seed, bug, only, shrink = true }) {
+  const counts = {};
+  const holds = fc.asyncProperty(schedules, async (schedule) => {
+    const run = await simulate(schedule, { bug });
+    for (const [what, count] of Object.entries(run.counts))
+      counts[what] = (counts[what] ?? 0) + count;
+    return !run.violations.some(({ invariant }) => (only ?? invariant) === invariant);
+  });
+  const result = await fc.check(holds, { numRuns: runs, seed, endOnFailure: !shrink });
+  if (result.errorInstance?.message && !/returning false/.test(result.errorInstance.message)) {
+    throw result.errorInstance;
+  }
+  const schedule = result.counterexample?.[0];
+  const failure = schedule && {
+    schedule,
+    violations: (await simulate(schedule, { bug })).violations,
+  };
+  return { runs: result.numRuns, counts, failure };
+}
