@@ -75,10 +75,11 @@ export class ConflictError extends Error {
 /**
  * The `OutcomeUnknownError` that `error` is or wraps. ky and axios wrap in `cause`, stripe-node in
  * `detail`. It goes by name, so that it also knows errors from another copy of this package.
+ * axios copies that name to its wrapper, which has no operation.
  */
 export function findOutcomeUnknown(error: unknown, depth = 8): OutcomeUnknownError | undefined {
-  const { name, cause, detail } = Object(error);
-  if (name === 'OutcomeUnknownError') return error as OutcomeUnknownError;
+  const { name, operation, cause, detail } = Object(error);
+  if (name === 'OutcomeUnknownError' && operation) return error as OutcomeUnknownError;
   return depth ? findOutcomeUnknown(cause ?? detail, depth - 1) : undefined;
 }
 

@@ -3,8 +3,11 @@ import type { Store } from './store.js';
 
 export type Awaitable<T> = T | PromiseLike<T>;
 
-/** What a response means: `succeeded` and `refused` are final, `hold` waits for a resume. */
-export type Verdict = 'succeeded' | 'refused' | 'retry' | 'hold';
+/**
+ * What a response means. `succeeded` and `refused` are definitive. `hold` leaves the outcome unknown
+ * until a resume, and `expire` for good, where the server would run a repeat again.
+ */
+export type Verdict = 'succeeded' | 'refused' | 'retry' | 'hold' | 'expire';
 
 export interface AttemptContext {
   /** 1 for the operation's first attempt, counted across restarts. */
@@ -69,9 +72,9 @@ export type OperationEvent = {
 } & EventDetail;
 
 export type EventDetail =
-  | { type: 'saved' | 'attempt' | 'expired' }
+  | { type: 'saved' | 'attempt' }
   | { type: 'retry'; waitMs: number; httpStatus: number | undefined }
-  | { type: 'held'; httpStatus: number | undefined }
+  | { type: 'held' | 'expired' | 'exhausted'; httpStatus?: number | undefined }
   | { type: 'settled'; status: 'succeeded' | 'refused'; httpStatus: number };
 
 /** A request whose bytes are fixed, before it is saved. */

@@ -36,7 +36,10 @@ function awaitCall<T>(context: Context, call: Call, work: Promise<T>): Promise<T
 
 export async function send(context: Context, input: RequestInfo | URL, init?: SurefetchInit) {
   const target = resolveTarget(context.config, input, init);
-  if (!isProtected(context, target)) return passThrough(context.config, target, context.closing);
+  if (!isProtected(context, target)) {
+    ensure(isRead(target) || !target.init.id, 'an unprotected write cannot take an id');
+    return passThrough(context.config, target, context.closing);
+  }
   const call = callFor('fetch', target);
   const work = admit(context, call, target).then((flight) => driveAdmitted(flight, call));
   const result = await awaitCall(context, call, work).catch((error) => {

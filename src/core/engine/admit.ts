@@ -4,12 +4,19 @@ import { type FixedRequest, fixRequest, type Target } from '../http/request.js';
 import { addWaiter, hasLapsed } from '../rules/transitions.js';
 import { type SettledRecord, type StoredRecord, toOperation } from '../storage/record.js';
 import { abortable } from '../util/abort.js';
+import { timeoutError } from '../util/time.js';
 import { type Call, createCall, wantsOutcome } from './call.js';
 import type { Context } from './context.js';
 import { freeId } from './deliver.js';
 import { drive } from './drive.js';
 import { board, Flight, leave } from './flight.js';
 import { newRecord } from './new-record.js';
+
+/** Takes back a call that has turned out to have no part in the flight. */
+function withdraw(flight: Flight, call: Call): undefined {
+  leave(flight, call);
+  call.flight = undefined;
+}
 
 /** Boards the operation that has the call's id. Resolves with nothing if it has just gone. */
 async function join(context: Context, call: Call, request: FixedRequest, record: StoredRecord) {
@@ -21,22 +28,22 @@ async function join(context: Context, call: Call, request: FixedRequest, record:
     throw new ConflictError('id_conflict', toOperation(record));
   }
   const flight = board(context, call, record);
+  call.flight = flight;
   if (record.lapsesAt) flight.result ??= record as SettledRecord;
   if (!wantsOutcome(call)) return flight;
   // If the store fails here, the call's first turn finds that out.
   await flight.update((current) => addWaiter(current, flight.name)).catch(() => {});
-  if (!flight.gone || flight.result) return flight;
-  leave(flight, call);
-  return undefined;
+  return flight.gone && !flight.result ? withdraw(flight, call) : flight;
 }
 
 /** Saves a new operation if its id is free: empty, or holding only the `lapsed` receipt. */
 async function create(context: Context, call: Call, record: StoredRecord, lapsed?: StoredRecord) {
   if (context.closing.aborted || call.init.signal?.aborted) return;
   const flight = board(context, call, record, record.token);
+  call.flight = flight;
   const save = async () => {
     const saved = await context.records.save(lapsed, record);
-    if (!saved) return void leave(flight, call);
+    if (!saved) return withdraw(flight, call);
     flight.record = saved;
     flight.claimed = !!saved.holder;
     context.emit(saved, { type: 'saved' });
@@ -102,6 +109,10 @@ export async function admit(context: Context, call: Call, target: Target): Promi
   async function next(previous?: Promise<Flight | StoredRecord | undefined>) {
     const earlier = await previous;
     const request = await fixing;
+    // Calls that queued behind a hung store do not each wait out a timeout of their own.
+    if (previous && context.records.hungAt > call.startedAt) {
+      throw new NotSentError('storage_failed', timeoutError('The store'));
+    }
     call.secrets = request.secrets;
     const record = newRecord(config, call, request, meta);
     // A double click joins here, even if the first click is answered before the store is.

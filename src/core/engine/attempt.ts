@@ -7,8 +7,7 @@ import { after, timeoutError } from '../util/time.js';
 import { type Call, isAwaited, wantsOutcome } from './call.js';
 import type { Flight } from './flight.js';
 
-export interface Attempt extends Omit<Exchange, 'verdict'> {
-  verdict: Exchange['verdict'] | 'expired';
+export interface Attempt extends Exchange {
   /** The attempt was counted, but never left. */
   unsent: boolean;
   repeat: boolean;
@@ -34,7 +33,7 @@ export async function attempt(
   flight.attempt = controller;
   if (flight.stopped) controller.abort();
 
-  async function send(): Promise<Omit<Attempt, 'unsent' | 'repeat'> | undefined> {
+  async function send(): Promise<Exchange | undefined> {
     const own = [...request.headers, ...[...flight.calls].flatMap(({ secrets = [] }) => secrets)];
     const headers = await abortable(mergeHeaders(config, own), signal);
     const missing = request.withheld.find((name) => !headers.has(name));
@@ -51,7 +50,7 @@ export async function attempt(
     }
     signal.throwIfAborted();
     // Last of all, since any step above may have taken hours in a frozen tab.
-    if (isExpired(record, Date.now())) return { verdict: 'expired' };
+    if (isExpired(record, Date.now())) return { verdict: 'expire' };
 
     unsent = false;
     const { method, body } = record;

@@ -20,6 +20,7 @@ export interface Call {
   waitedAt?: number;
   /** Credential headers that came with the call. They live as long as it does. */
   secrets?: HeaderList;
+  /** Set while the call's request may be saved or joined: from then on an abort means unknown. */
   flight?: Flight | undefined;
 }
 

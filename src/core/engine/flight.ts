@@ -163,7 +163,6 @@ export class Flight {
 export function board(context: Context, call: Call, record: StoredRecord, name?: string): Flight {
   const flight = context.flights.get(record.token) ?? new Flight(context, record, name);
   flight.calls.add(call);
-  call.flight = flight;
   if (context.closing.aborted) flight.stop('closed');
   return flight;
 }
@@ -171,6 +170,5 @@ export function board(context: Context, call: Call, record: StoredRecord, name?:
 /** Returns whether the call was the flight's last. */
 export function leave(flight: Flight, call: Call): boolean {
   flight.calls.delete(call);
-  call.flight = undefined;
   return !flight.calls.size && flight.context.flights.delete(flight.record.token);
 }

@@ -62,12 +62,15 @@ export async function run(
     if (flight.result) return flight.result;
     if (pause && 'ms' in pause) {
       const { ms, httpStatus } = pause;
-      if (call.failures > config.limit || ms >= remainingMs()) {
-        throw flight.unknown(flight.stopped ?? 'retries_exhausted');
+      if (flight.stopped) continue;
+      const isLast = call.failures > config.limit || ms >= remainingMs();
+      if (pause.reason === 'failed') {
+        emit(
+          flight.record,
+          isLast ? { type: 'exhausted', httpStatus } : { type: 'retry', waitMs: ms, httpStatus },
+        );
       }
-      if (pause.reason === 'failed' && !flight.stopped) {
-        emit(flight.record, { type: 'retry', waitMs: ms, httpStatus });
-      }
+      if (isLast) throw flight.unknown('retries_exhausted');
       await flight.sleep(call, ms);
     } else {
       const pollMs = Math.min((elapsedMs() - call.startedAt) / 4 + 5, MAX_POLL_MS, remainingMs());

@@ -49,7 +49,7 @@ async function conclude(flight: Flight, call: Call, end: Attempt): Promise<Pause
   const { config, emit, throttle } = flight.context;
   const { verdict, unsent } = end;
   const httpStatus = end.head?.status;
-  const state = verdict === 'hold' ? 'held' : verdict === 'expired' ? verdict : 'pending';
+  const state = verdict === 'hold' ? 'held' : verdict === 'expire' ? 'expired' : 'pending';
   const now = Date.now();
   const floorMs = retryAfterMs(end.headers, now);
   const ms = Math.max(backoffMs(config, ++call.failures), floorMs);

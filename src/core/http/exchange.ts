@@ -3,7 +3,7 @@ import type { Config } from '../options.js';
 import { type Circumstances, judge } from '../rules/verdict.js';
 import type { Verdict } from '../types.js';
 import { type Bytes, readBody } from './body.js';
-import { type ResponseHead, toResponse } from './response.js';
+import { adoptable, type ResponseHead, toResponse } from './response.js';
 
 export interface Exchange {
   verdict: Verdict;
@@ -27,11 +27,12 @@ export async function exchange(
   const response = await fetch(url, { ...init, redirect: 'manual' });
   const { status, statusText, headers } = response;
   // A browser hides a redirect behind status 0. Some runtimes follow it all the same.
-  if (status < 200 || response.redirected) return { verdict: 'hold', copy: () => response };
+  if (status < 200 || response.redirected)
+    return { verdict: 'hold', copy: () => adoptable(response) };
 
   const body = await readBody(response, config.maxResponseBytes);
   const head: ResponseHead = { status, statusText, headers: [...headers] };
-  const copy = () => (status > 599 ? response : toResponse(url, head, body));
+  const copy = () => (status > 599 ? adoptable(response) : toResponse(url, head, body));
   const answer = { headers, head, body, copy };
   if (!body) {
     return {
@@ -47,7 +48,10 @@ export async function exchange(
       (await config.classify?.(copy(), { attempt, repeat })) ??
       (await config.provider?.classify?.(copy(), { attempt, repeat })) ??
       judge({ status, headers, body }, circumstances);
-    ensure(/^(succeeded|refused|retry|hold)$/.test(verdict), 'classify must return a verdict');
+    ensure(
+      /^(succeeded|refused|retry|hold|expire)$/.test(verdict),
+      'classify must return a verdict',
+    );
     return { ...answer, verdict };
   } catch (cause) {
     return { ...answer, verdict: 'retry', cause };

@@ -1,7 +1,7 @@
 import { ensure, NotSentError } from '../errors.js';
 import { type Config, checkCallOptions, checkName, originOf } from '../options.js';
 import type { RequestDraft, SurefetchInit } from '../types.js';
-import { within } from '../util/time.js';
+import { timeoutError, within } from '../util/time.js';
 import { encodeText, readBody } from './body.js';
 import { type HeaderList, isCredential } from './credentials.js';
 
@@ -69,8 +69,8 @@ export async function fixRequest(config: Config, target: Target): Promise<FixedR
     if (type && !headers.has('content-type')) headers.set('content-type', type);
     body = await within(
       init.timeoutMs ?? config.timeoutMs,
-      'The body',
       readBody(message, maxRequestBytes),
+      () => timeoutError('The body'),
     );
   }
   if (!body || body.length > maxRequestBytes) throw new NotSentError('too_large');

@@ -7,12 +7,17 @@ export interface ResponseHead {
   headers: HeaderList;
 }
 
+/** axios takes an error's `response` for its own and assigns its `headers`, which must not throw. */
+export function adoptable(response: Response): Response {
+  return Object.defineProperty(response, 'headers', { value: response.headers, writable: true });
+}
+
 /** A new, readable copy of a response. */
 export function toResponse(url: string, head: ResponseHead, body: Bytes | undefined): Response {
   const { status, statusText, headers } = head;
   // The constructor takes no `url`, and refuses some status lines that servers do send.
   const restore = (response: Response): Response =>
-    Object.defineProperties(response, {
+    Object.defineProperties(adoptable(response), {
       url: { value: url },
       statusText: { value: statusText },
       clone: { value: () => restore(Response.prototype.clone.call(response)) },

@@ -1,7 +1,7 @@
 import { v4 as uuid } from 'uuid';
 import { type Config, originOf } from '../options.js';
 import type { Row, RowHead, Store } from '../store.js';
-import { within } from '../util/time.js';
+import { elapsedMs, timeoutError, within } from '../util/time.js';
 import { fromRow, type StoredRecord, toRow } from './record.js';
 
 export type Records = ReturnType<typeof createRecords>;
@@ -12,7 +12,10 @@ export function createRecords(config: Config) {
   const scope = () => `${originOf(config)} ${config.scope}`;
 
   async function use<T>(step: (store: Store, scope: string) => Promise<T>): Promise<T> {
-    return within(config.timeoutMs, 'The store', step(config.store, scope()));
+    return within(config.timeoutMs, step(config.store, scope()), () => {
+      records.hungAt = elapsedMs();
+      return timeoutError('The store');
+    });
   }
 
   async function write(
@@ -28,7 +31,9 @@ export function createRecords(config: Config) {
 
   const getRow = (id: string) => use((store, scope) => store.get(scope, id));
 
-  return {
+  const records = {
+    /** When a store call last timed out. */
+    hungAt: 0,
     use,
     getRow,
 
@@ -59,7 +64,8 @@ export function createRecords(config: Config) {
     },
 
     async close(): Promise<void> {
-      await within(config.timeoutMs, 'The store', Promise.resolve(config.store.close?.()));
+      if (config.base) await use(async (store) => store.close?.());
     },
   };
+  return records;
 }
