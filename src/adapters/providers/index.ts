@@ -1,0 +1,7 @@
+export { adyen } from './adyen.js';
+export { checkoutCom } from './checkout-com.js';
+export { ietf } from './ietf.js';
+export { mollie } from './mollie.js';
+export { paypal } from './paypal.js';
+export { square } from './square.js';
+export { stripe } from './stripe.js';

@@ -1,0 +1,62 @@
+// Edits the bytes of a valid JSON object. Parsing and writing it again would round big integers.
+
+type Bytes = Uint8Array<ArrayBuffer>;
+
+const QUOTE = 0x22;
+const COMMA = 0x2c;
+const BACKSLASH = 0x5c;
+const OPEN_BRACKET = 0x5b;
+const CLOSE_BRACKET = 0x5d;
+const OPEN_BRACE = 0x7b;
+const CLOSE_BRACE = 0x7d;
+
+/** The places of the delimiters around each top-level member that is called `name`. */
+function findMembers(json: Bytes, name: string): [before: number, after: number][] {
+  const found: [number, number][] = [];
+  const decoder = new TextDecoder();
+  let before = json.indexOf(OPEN_BRACE);
+  let current: unknown;
+  for (let i = before, depth = 0; i < json.length; i++) {
+    const byte = json[i];
+    if (byte === QUOTE) {
+      const opening = i++;
+      while (json[i] !== QUOTE) i += json[i] === BACKSLASH ? 2 : 1;
+      current ??= JSON.parse(decoder.decode(json.subarray(opening, i + 1)));
+    }
+    if (byte === OPEN_BRACE || byte === OPEN_BRACKET) depth++;
+    if (byte === CLOSE_BRACE || byte === CLOSE_BRACKET) depth--;
+    if (byte === COMMA ? depth === 1 : byte === CLOSE_BRACE && depth === 0) {
+      if (current === name) found.push([before, i]);
+      before = i;
+      current = undefined;
+    }
+  }
+  return found;
+}
+
+function splice(json: Bytes, start: number, end: number, text = ''): Bytes {
+  const inserted = new TextEncoder().encode(text);
+  const result = new Uint8Array(json.length - (end - start) + inserted.length);
+  result.set(json.subarray(0, start));
+  result.set(inserted, start);
+  result.set(json.subarray(end), start + inserted.length);
+  return result;
+}
+
+/** The object without its member `name`, or `undefined` if it has more than one of that name. */
+export function removeMember(json: Bytes, name: string): Bytes | undefined {
+  const [member, another] = findMembers(json, name);
+  if (!member) return json;
+  if (another) return undefined;
+  const [before, after] = member;
+  // One comma goes with it, unless it is the only member.
+  if (json[before] === COMMA) return splice(json, before, after);
+  return splice(json, before + 1, json[after] === COMMA ? after + 1 : after);
+}
+
+/** The object with a new first member. */
+export function addMember(json: Bytes, name: string, value: string): Bytes {
+  const start = json.indexOf(OPEN_BRACE) + 1;
+  const separator = json.includes(QUOTE) ? ',' : '';
+  return splice(json, start, start, `"${name}":${JSON.stringify(value)}${separator}`);
+}

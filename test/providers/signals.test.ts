@@ -1,0 +1,123 @@
+import { describe, expect, test } from 'vitest';
+import { mockProviders, NAMES } from './support.js';
+
+const setUp = mockProviders();
+
+/** What the client makes of `answer`, on a first attempt or after a lost request. */
+async function verdictOn(name, answer, repeat) {
+  const { api, pay, outcomes } = setUp(name, { retry: { limit: Number(repeat), baseDelayMs: 1 } });
+  api.script(...(repeat ? ['lose-request'] : []), answer);
+  const { code } = await pay().catch((error) => error);
+  return outcomes[0] ?? { retries_exhausted: 'retry', held: 'hold', expired: 'expire' }[code];
+}
+
+const answer = (status, json, headers) => ({ status, json, headers });
+const REPLAYED = { 'idempotent-replayed': 'true' };
+const shouldRetry = (value) => ({ 'stripe-should-retry': `${value}` });
+const stripeError = (error) => ({ error });
+const issue = (name) => ({ name: 'UNPROCESSABLE_ENTITY', details: [{ issue: name }] });
+const order = (kind, ...statuses) => ({
+  status: 'COMPLETED',
+  purchase_units: statuses.map((status) => ({ payments: { [kind]: [{ status }] } })),
+});
+const errors = (code) => ({ errors: [{ code }] });
+const LINK = { link: '<https://api.shop.test/docs/idempotency>; rel="describedby"' };
+
+// The answer, its verdict on a first attempt, and its verdict on a repeat if that differs.
+const CASES = {
+  stripe: [
+    [answer(200, { status: 'requires_action' }), 'succeeded'],
+    [answer(402, stripeError({ type: 'card_error' }), shouldRetry(false)), 'refused'],
+    [answer(400, stripeError({ code: 'parameter_missing' })), 'refused', 'hold'],
+    [answer(400, stripeError({ code: 'amount_too_small' }), REPLAYED), 'refused'],
+    [answer(400, stripeError({ type: 'idempotency_error' })), 'hold'],
+    [answer(400, stripeError({ code: 'rate_limit' })), 'retry'],
+    [answer(400, stripeError({}), shouldRetry(true)), 'retry'],
+    [answer(409, stripeError({ code: 'idempotency_key_in_use' })), 'retry'],
+    [answer(409, stripeError({ type: 'idempotency_error' })), 'retry'],
+    [answer(409, stripeError({}), shouldRetry(false)), 'hold'],
+    [answer(424, stripeError({})), 'hold'],
+    [answer(429, stripeError({ code: 'lock_timeout' })), 'retry'],
+    [answer(500, stripeError({})), 'retry'],
+    [answer(500, stripeError({}), shouldRetry(false)), 'hold'],
+    [answer(500, stripeError({}), REPLAYED), 'hold'],
+  ],
+  adyen: [
+    [answer(200, { resultCode: 'Authorised' }), 'succeeded'],
+    [answer(200, { resultCode: 'PartiallyAuthorised' }), 'succeeded'],
+    [answer(200, { resultCode: 'RedirectShopper' }), 'succeeded'],
+    [answer(200, { resultCode: 'Refused' }), 'refused'],
+    [answer(200, { resultCode: 'Cancelled' }), 'refused'],
+    [answer(200, { resultCode: 'Error' }), 'refused'],
+    [answer(422, { errorCode: '704' }), 'retry'],
+    [answer(409, { errorCode: '704' }), 'retry'],
+    [answer(422, { errorCode: '137' }), 'refused', 'hold'],
+    [answer(503, { errorCode: '703' }, { 'transient-error': 'true' }), 'retry'],
+    [answer(500, { errorCode: '903' }, { 'transient-error': 'false' }), 'hold'],
+    [answer(500, {}), 'hold'],
+  ],
+  paypal: [
+    [answer(201, order('captures', 'COMPLETED')), 'succeeded'],
+    [answer(201, order('captures', 'PENDING')), 'succeeded'],
+    [answer(201, order('captures', 'DECLINED', 'COMPLETED')), 'succeeded'],
+    [answer(201, { status: 'CREATED', purchase_units: [{}] }), 'succeeded'],
+    [answer(201, order('captures', 'DECLINED')), 'refused'],
+    [answer(201, order('authorizations', 'DENIED')), 'refused'],
+    [answer(201, { status: 'FAILED' }), 'refused'],
+    [answer(409, { name: 'RESOURCE_CONFLICT' }), 'retry'],
+    [answer(422, issue('ORDER_COMPLETION_IN_PROGRESS')), 'retry'],
+    [answer(422, issue('ORDER_ALREADY_CAPTURED')), 'refused', 'hold'],
+    [answer(422, issue('INSTRUMENT_DECLINED')), 'refused', 'hold'],
+    [answer(500, {}), 'retry'],
+  ],
+  square: [
+    [answer(200, { payment: { status: 'COMPLETED' } }), 'succeeded'],
+    [answer(200, { payment: { status: 'FAILED' } }), 'refused'],
+    [answer(200, { refund: { status: 'REJECTED' } }), 'refused'],
+    [answer(402, errors('GENERIC_DECLINE')), 'refused', 'hold'],
+    [answer(400, errors('CARD_TOKEN_USED')), 'refused', 'hold'],
+    [answer(400, errors('IDEMPOTENCY_KEY_REUSED')), 'hold'],
+    [answer(503, errors('SERVICE_UNAVAILABLE')), 'retry'],
+  ],
+  checkoutCom: [
+    [answer(201, { approved: true, status: 'Authorized' }), 'succeeded'],
+    [answer(202, { status: 'Pending' }), 'succeeded'],
+    [answer(201, { approved: false, status: 'Declined' }), 'refused'],
+    [answer(409, { error_type: 'conflict' }), 'retry'],
+    [answer(422, { error_codes: ['token_used'] }), 'refused', 'hold'],
+    [answer(504), 'hold'],
+  ],
+  mollie: [
+    [answer(201, { resource: 'payment', status: 'open' }), 'succeeded'],
+    [answer(201, { resource: 'payment', status: 'failed' }), 'refused'],
+    [answer(409, { title: 'Conflict' }), 'retry'],
+    [answer(422, { field: 'amount' }), 'refused', 'hold'],
+    [answer(422, { field: 'amount' }, REPLAYED), 'refused'],
+    [answer(503, {}), 'retry'],
+    [answer(500, {}, REPLAYED), 'hold'],
+  ],
+  ietf: [
+    [answer(201, {}, LINK), 'succeeded'],
+    [answer(402, {}), 'refused'],
+    [answer(409, { title: 'Wait' }, LINK), 'retry'],
+    [answer(409, { title: 'Slot taken' }), 'refused', 'retry'],
+    [answer(422, undefined, LINK), 'hold'],
+    [answer(422, { title: 'Bad amount' }), 'refused'],
+  ],
+};
+
+describe.each(Object.keys(CASES))('%s', (name) => {
+  for (const [given, first, repeat = first] of CASES[name]) {
+    test(`${JSON.stringify(given)} is ${first}, and on a repeat ${repeat}`, async () => {
+      expect(await verdictOn(name, given, false)).toBe(first);
+      expect(await verdictOn(name, given, true)).toBe(repeat);
+    });
+  }
+});
+
+test.each(NAMES)('%s: a rate limit is retried, and odd JSON is no decline', async (name) => {
+  expect(await verdictOn(name, answer(429), true)).toBe('retry');
+  for (const json of [undefined, null, 5, 'text', [], { purchase_units: [null], payment: 1 }]) {
+    expect(await verdictOn(name, answer(200, json), false)).toBe('succeeded');
+  }
+});
