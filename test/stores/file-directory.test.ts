@@ -5,6 +5,7 @@ import {
   existsSync,
   mkdirSync,
   readdirSync,
+  readFileSync,
   renameSync,
   rmSync,
   statSync,
@@ -113,7 +114,7 @@ test('a live store follows its path when the directory is deleted or replaced', 
 
   // The same name and the same length, written over the same inode.
   await put(fileStore(other), c);
-  cpSync(other, directory, { recursive: true });
+  writeFileSync(journalIn(directory), readFileSync(journalIn(other)));
   expect(await idsIn(store)).toEqual(['c']);
 });
 

@@ -61,7 +61,8 @@ export class Generation {
   #confirm(): void {
     const { seal } = this.journal.state;
     this.journal.catchUp();
-    if (this.journal.state.seal !== seal || (seal && !this.isNewest())) throw new StartOver();
+    const stands = seal ? this.isNewest() : !this.journal.state.seal && this.journal.isInPlace();
+    if (!stands) throw new StartOver();
   }
 }
 

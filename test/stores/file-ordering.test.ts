@@ -1,12 +1,13 @@
-import { rmSync } from 'node:fs';
-import { basename } from 'node:path';
+import { cpSync, linkSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { fileStore } from 'surefetch/file';
 import { beforeEach, expect, test, vi } from 'vitest';
 import { tempDirectory } from '../support/temp.js';
-import { journalIn, put, remove, rowOf, SCOPE, tinyStore } from './file-support.js';
+import { filesIn, journalIn, put, remove, rowOf, SCOPE, tinyStore } from './file-support.js';
 
 // A test cannot cut the power, so these watch the order of the real calls that a cut would expose.
-const disk = vi.hoisted(() => ({ steps: [], failNextFlush: false, beforeLink: undefined }));
+// They also stop between two calls, for races that are too narrow to meet by chance.
+const disk = vi.hoisted(() => ({ steps: [], failNextFlush: false, at: {} }));
 const kindOf = (path) => basename(path).replace(/^v1\..*\./, '');
 
 vi.mock('node:fs', async (original) => {
@@ -17,10 +18,15 @@ vi.mock('node:fs', async (original) => {
       const error =
         disk.failNextFlush && Object.assign(new Error('EIO: i/o error'), { code: 'EIO' });
       disk.failNextFlush = false;
-      fs.fdatasync(fd, (real) => {
+      fs.fdatasync(fd, async (real) => {
         disk.steps.push('flush journal');
+        await interrupt('flush journal');
         done(error || real);
       });
+    },
+    openSync(path, ...rest) {
+      interrupt(`open ${kindOf(path)}`);
+      return fs.openSync(path, ...rest);
     },
     linkSync(from, to) {
       fs.linkSync(from, to);
@@ -42,7 +48,7 @@ vi.mock('node:fs/promises', async (original) => {
       file[name] = async () => {
         await flush();
         disk.steps.push(`flush ${kindOf(path)}`);
-        if (kindOf(path) === 'draft') await takePause()?.();
+        await interrupt(`flush ${kindOf(path)}`);
       };
     }
     return file;
@@ -50,10 +56,11 @@ vi.mock('node:fs/promises', async (original) => {
   return { ...fs, open };
 });
 
-function takePause() {
-  const pause = disk.beforeLink;
-  disk.beforeLink = undefined;
-  return pause;
+/** Runs, once, what a test has another process do at this step. */
+function interrupt(step) {
+  const action = disk.at[step];
+  delete disk.at[step];
+  return action?.();
 }
 
 async function stepsOf(action) {
@@ -67,6 +74,15 @@ let directory = '';
 beforeEach(() => {
   directory = tempDirectory();
 });
+
+/** A store whose archive holds `a` and `b`. */
+async function withArchive() {
+  const store = tinyStore(directory, { slackBytes: 1e6, archiveRows: 1 });
+  for (const row of [a, b]) await put(store, { ...row, lapsesAt: 2 });
+  await put(store, { ...c, lapsesAt: 1 });
+  await store.sweep(1);
+  return store;
+}
 
 test('the first write flushes its record and every name that leads to it', async () => {
   const steps = await stepsOf(() => put(fileStore(`${directory}/new`), a));
@@ -103,10 +119,7 @@ test("another writer's change is flushed before anything is answered from it", a
 });
 
 test('compaction flushes the seal first, and deletes only after the new name is on disk', async () => {
-  const store = tinyStore(directory, { slackBytes: 1e6, archiveRows: 1 });
-  for (const row of [a, b]) await put(store, { ...row, lapsesAt: 2 });
-  await put(store, { ...c, lapsesAt: 1 });
-  await store.sweep(1);
+  const store = await withArchive();
   await put(store, { ...c, lapsesAt: 2 });
   await remove(store, a);
   expect(await stepsOf(store.close)).toEqual([
@@ -139,7 +152,7 @@ test('a builder that stalls before its link stops nobody, and overwrites nothing
   const [slow, other] = [tinyStore(directory), tinyStore(directory)];
   await put(slow, a);
   await remove(slow, a);
-  disk.beforeLink = async () => {
+  disk.at['flush draft'] = async () => {
     for (const row of [b, c]) {
       await put(other, row);
       await put(other, { ...row, revision: '2' }, row.revision);
@@ -153,14 +166,54 @@ test('a builder that stalls before its link stops nobody, and overwrites nothing
   ]);
 });
 
-test('a builder whose directory was replaced publishes nothing into the new one', async () => {
-  const slow = fileStore(directory);
-  for (const row of [a, b]) await put(slow, row);
-  await remove(slow, b);
-  disk.beforeLink = async () => {
-    rmSync(directory, { recursive: true });
-    await put(fileStore(directory), c);
+test.each(['flush journal', 'flush draft'])(
+  'a builder whose directory is replaced at %s publishes nothing into the new one',
+  async (step) => {
+    const slow = fileStore(directory);
+    for (const row of [a, b]) await put(slow, row);
+    await remove(slow, b);
+    disk.at[step] = async () => {
+      rmSync(directory, { recursive: true });
+      await put(fileStore(directory), c);
+    };
+    await slow.close();
+    expect(await slow.list(SCOPE)).toMatchObject([{ id: 'c' }]);
+  },
+);
+
+test('a reader that is overtaken before it opens does not trust a name that came back', async () => {
+  const later = tempDirectory();
+  const other = fileStore(later);
+  for (const row of [b, c]) await put(other, row);
+  await remove(other, c);
+  await other.close();
+  await put(fileStore(directory), a);
+  disk.at['open journal'] = () => cpSync(later, directory, { recursive: true });
+  expect(await fileStore(directory).list(SCOPE)).toMatchObject([{ id: 'b' }]);
+});
+
+test('an archived row that is blanked under a reader is read again, not taken for damaged', async () => {
+  const store = await withArchive();
+
+  // What another process leaves after it replaces the row and compacts, but before it tidies.
+  const later = tempDirectory();
+  cpSync(directory, later, { recursive: true });
+  const [sealed, kept] = [journalIn(later), join(later, 'kept')];
+  linkSync(sealed, kept);
+  const other = fileStore(later);
+  await put(other, { ...a, revision: '2' }, a.revision);
+  await other.close();
+  renameSync(kept, sealed);
+
+  disk.at['open rows'] = () => {
+    for (const path of filesIn(later))
+      writeFileSync(path.replace(later, directory), readFileSync(path));
   };
-  await slow.close();
-  expect(await slow.list(SCOPE)).toMatchObject([{ id: 'c' }]);
+  expect(await store.get(SCOPE, 'a')).toEqual({ ...a, revision: '2' });
+});
+
+test('a directory that is deleted under a reader is not taken for damage', async () => {
+  const store = await withArchive();
+  disk.at['open rows'] = () => rmSync(directory, { recursive: true });
+  expect(await store.get(SCOPE, 'a')).toBeUndefined();
 });
