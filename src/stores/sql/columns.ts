@@ -1,0 +1,50 @@
+import type { Change, RowHead } from '../../core/store.js';
+import { fromText, toText } from './text.js';
+
+/** A driver's setting decides which of these it returns for an integer. */
+export type SqlNumber = number | bigint | string;
+
+export interface HeadColumns {
+  id: string;
+  revision: string;
+  queue: string | null;
+  lapses_at: SqlNumber | null;
+  head: string;
+}
+
+/** A `Change` in the database's terms. A delete has no revision. */
+export interface SqlChange {
+  scope: string;
+  id: string;
+  expected: string | null;
+  revision: string | null;
+  queue: string | null;
+  lapses_at: number | null;
+  head: string | null;
+  body: Uint8Array | undefined;
+}
+
+const textOrNull = (value: string | undefined) => (value === undefined ? null : toText(value));
+
+export function toSqlChange({ scope, id, expected, row }: Change): SqlChange {
+  return {
+    scope: toText(scope),
+    id: toText(id),
+    expected: textOrNull(expected),
+    revision: textOrNull(row?.revision),
+    queue: textOrNull(row?.group),
+    lapses_at: row?.lapsesAt ?? null,
+    head: textOrNull(row?.head),
+    body: row?.body,
+  };
+}
+
+export function toRowHead({ id, revision, queue, lapses_at, head }: HeadColumns): RowHead {
+  return {
+    id: fromText(id),
+    revision: fromText(revision),
+    group: queue === null ? undefined : fromText(queue),
+    lapsesAt: lapses_at === null ? undefined : Number(lapses_at),
+    head: fromText(head),
+  };
+}
