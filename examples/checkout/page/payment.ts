@@ -109,7 +109,7 @@ export function startPayment(orderId: string, render: (view: View) => void) {
         const init = { json: { card: `tok_${card}` }, id, onConflict: 'join', meta: card } as const;
         const response = await client.fetch(`${url}/pay`, { method: 'POST', ...init });
         // A receipt answers at once, and only the tab that sent a payment gets `onOutcome`.
-        if (response.ok) learn(await response.json());
+        if (response.ok || response.status === 402) learn(await response.json());
       } catch (error) {
         if (isOutcomeUnknown(error)) inDoubt = true;
         else trouble = 'unsent';

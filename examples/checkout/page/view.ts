@@ -58,6 +58,7 @@ export function render({ phase, orderId, card }: View): void {
   setText('#status-detail', detail.replace('CARD', card ? `the card ending ${card}` : 'that card'));
   setText('#order-id', orderId ? `Order ${orderId}` : '');
   setText('#pay', label);
+  if (!canChoose && fieldset.contains(document.activeElement)) button.focus();
   fieldset.disabled = !canChoose;
   if (card && (phase === 'confirming' || phase === 'paid')) cards.value = card;
   // Not `disabled`, which would take the keyboard's focus away in the middle of a payment.

@@ -1,0 +1,79 @@
+import { expect, test } from 'vitest';
+import { gate } from '../server/support.js';
+
+export function describeScenarios(shop) {
+  test('a double click', async () => {
+    await shop.page.dblclick('#pay');
+    await shop.expectPaidOnce();
+    expect(shop.phases()).toEqual(['open', 'paying', 'paid']);
+    expect(shop.requests('page')).toHaveLength(1);
+  });
+
+  test('a reload mid-payment', async () => {
+    await shop.page.getByLabel('Mastercard').check();
+    await shop.page.click('#pay');
+    await shop.response.reached;
+    await shop.page.reload();
+    await shop.shows('confirming');
+    expect(await shop.page.getByLabel('Mastercard').isChecked()).toBe(true);
+    await shop.expectPaidOnce();
+    expect(shop.phases()).toEqual(['open', 'paying', 'confirming', 'paid']);
+    expect(shop.keys('page')).toBe(1);
+  });
+
+  test('two tabs that pay at once, with different cards', async () => {
+    const tabs = [shop.page, await shop.openTab()];
+    await tabs[1].getByLabel('Mastercard').check();
+    // Both submit before either hears of the other, whatever the machine's speed.
+    const submit = () => {
+      const form = document.querySelector('form');
+      form.dataset.phase = 'paying';
+      form.requestSubmit();
+    };
+    await Promise.all(tabs.map((tab) => tab.evaluate(submit)));
+    await shop.expectPaidOnce();
+    await shop.shows('paid', tabs[1]);
+    expect(await tabs[1].getByRole('status').innerText()).toContain(shop.charges()[0].card);
+    expect(shop.keys('page')).toBe(1);
+  });
+
+  test("a decline, then another card, with the decline's webhook last", async () => {
+    const watcher = await shop.openTab();
+    await shop.shows('open', watcher);
+    await shop.page.getByLabel('Always declines').check();
+    shop.response.open();
+    await shop.page.click('#pay');
+    await Promise.all([shop.shows('declined'), shop.shows('declined', watcher)]);
+    expect(await shop.page.getByRole('status').innerText()).toContain('0002');
+
+    const declineWebhooks = shop.webhooks;
+    Object.assign(shop, { response: gate(), webhooks: gate() });
+    await shop.page.getByLabel('Visa').check();
+    await shop.page.click('#pay');
+    await shop.shows('confirming', watcher);
+    shop.response.open();
+    await shop.shows('paid', watcher);
+    declineWebhooks.open();
+    await shop.expectPaidOnce();
+    expect(shop.phases()).toEqual(['open', 'paying', 'declined', 'paying', 'paid']);
+    expect([shop.keys('page'), shop.keys('gateway')]).toEqual([2, 2]);
+  });
+
+  test('the backend killed after the gateway charged', async () => {
+    shop.lab.faults.crash = true;
+    await shop.page.click('#pay');
+    await shop.shows('confirming');
+    await shop.expectPaidOnce();
+    expect(shop.phases()).toEqual(['open', 'paying', 'confirming', 'paid']);
+    expect([shop.keys('page'), shop.keys('gateway')]).toEqual([1, 1]);
+    expect(shop.requests('gateway').at(-1).result.replayed).toBe(true);
+  });
+
+  test('duplicate webhooks that race the response', async () => {
+    shop.webhooks.open();
+    await shop.page.click('#pay');
+    await expect.poll(() => shop.requests('webhook').length).toBeGreaterThanOrEqual(2);
+    await shop.expectPaidOnce();
+    expect(shop.phases()).toEqual(['open', 'paying', 'paid']);
+  });
+}
