@@ -1,4 +1,5 @@
 import { ensure } from './errors.js';
+import { OWN_PREFIX } from './storage/record.js';
 import type { Store } from './store.js';
 import type { ClientOptions, OperationOptions, RetryOptions } from './types.js';
 
@@ -41,6 +42,10 @@ function checkNumber(name: string, value: unknown): number {
   return Math.min(Math.ceil(value), 1e15);
 }
 
+function checkType(name: string, value: unknown, type: string): void {
+  ensure(value === undefined || typeof value === type, `${name} must be of type ${type}`);
+}
+
 export function checkName(name: string, value: unknown): void {
   ensure(
     typeof value === 'string' && value && value.length < 256,
@@ -48,14 +53,16 @@ export function checkName(name: string, value: unknown): void {
   );
 }
 
-/** Each setting from the first source that has it, checked against the type of its default. */
-function withDefaults<T extends object>(defaults: T, ...sources: (Partial<T> | undefined)[]): T {
-  const settings = { ...defaults };
-  for (const name in defaults) {
-    const value = sources[0]?.[name] ?? sources[1]?.[name] ?? defaults[name];
-    const type = typeof defaults[name];
-    ensure(typeof value === type, `${name} must be a ${type}`);
-    settings[name] = (type === 'number' ? checkNumber(name, value) : value) as T[typeof name];
+/** The given settings over the preset's and the defaults, each checked against its default's type. */
+function withDefaults<T extends object>(defaults: T, given?: Partial<T>, preset?: Partial<T>): T {
+  const settings = { ...defaults, ...given };
+  for (const name in settings) {
+    ensure(name in defaults, `${name} is not an option`);
+    const key = name as keyof T;
+    const value = given?.[key] ?? preset?.[key] ?? defaults[key];
+    const type = typeof defaults[key];
+    (settings[name] as unknown) = type === 'number' ? checkNumber(name, value) : value;
+    checkType(name, value, type);
   }
   return settings;
 }
@@ -67,33 +74,38 @@ function resolveBase(baseUrl: string | URL = '/'): URL | undefined {
     if (!globalThis.location) return;
     text = location.origin + text;
   }
-  ensure(/^https?:\/\/[^/]/i.test(text), 'baseUrl must be an http(s) URL');
+  ensure(/^https?:/i.test(text) && URL.canParse(text), 'baseUrl must be an http(s) URL');
   return new URL(text);
 }
 
 export function resolveOptions(options: ClientOptions, platform: Platform): Config {
   checkName('scope', options?.scope);
-  const { store = platform.defaultStore(), provider, retry } = options;
-  for (const [name, value] of Object.entries(options)) {
-    const isObject = /^(store|provider|retry)$/.test(name);
-    const isCallback = /^(currentScope|classify|onOutcome|onEvent)$/.test(name);
-    const type = isObject ? 'object' : isCallback ? 'function' : typeof value;
-    ensure(value === undefined || typeof value === type, `${name} must be of type ${type}`);
-    ensure(
-      isObject || isCallback || name in DEFAULTS || /^(scope|baseUrl|headers)$/.test(name),
-      `${name} is not an option`,
-    );
+  const {
+    scope,
+    baseUrl,
+    store = platform.defaultStore(),
+    provider,
+    retry,
+    headers,
+    ...rest
+  } = options;
+  const { currentScope, classify, onOutcome, onEvent, ...given } = rest;
+  for (const [name, value] of Object.entries({ currentScope, classify, onOutcome, onEvent })) {
+    checkType(name, value, 'function');
   }
-  const settings = withDefaults(DEFAULTS, options as Partial<typeof DEFAULTS>, provider);
-  ensure(/^[\w-]+$/.test(settings.keyHeader), 'keyHeader must be a header name');
+  checkType('provider', provider, 'object');
+  checkType('retry', retry, 'object');
+  if (typeof headers !== 'function') checkType('headers', headers, 'object');
   ensure(store?.write, 'store must be a Store');
+  const settings = withDefaults(DEFAULTS, given as Partial<typeof DEFAULTS>, provider);
+  ensure(/^[\w-]+$/.test(settings.keyHeader), 'keyHeader must be a header name');
   return {
     ...options,
     ...settings,
     ...withDefaults(RETRY_DEFAULTS, retry),
     ...platform,
     store,
-    base: resolveBase(options.baseUrl),
+    base: resolveBase(baseUrl),
   };
 }
 
@@ -104,6 +116,7 @@ export function checkCallOptions(init: OperationOptions): void {
   for (const name of ['expiresInMs', 'timeoutMs'] as const) {
     if (init[name] !== undefined) checkNumber(name, init[name]);
   }
+  ensure(!init.id?.startsWith(OWN_PREFIX), `id must not start with ${OWN_PREFIX}`);
   ensure(
     /^(join|reject)$/.test(init.onConflict ?? 'join'),
     "onConflict must be 'join' or 'reject'",

@@ -13,7 +13,8 @@ import { abortable } from '../util/abort.js';
 import { reportStorageFault } from './resume.js';
 
 function isProtected({ config }: Context, target: Target): boolean {
-  return !isRead(target) && config.protect({ method: target.method, url: target.url });
+  // Only an explicit false sends a write with no key.
+  return !isRead(target) && config.protect({ method: target.method, url: target.url }) !== false;
 }
 
 /** The call keeps no body: a backlog's are read from the store, one attempt at a time. */

@@ -2,7 +2,7 @@ import { v4 as uuid } from 'uuid';
 import { fingerprint } from '../http/fingerprint.js';
 import type { FixedRequest } from '../http/request.js';
 import type { Config } from '../options.js';
-import type { OpenRecord } from '../storage/record.js';
+import { type OpenRecord, OWN_PREFIX } from '../storage/record.js';
 import { type Call, wantsOutcome } from './call.js';
 
 /** The share of the server's retention that is left unused, for clock drift and time on the wire. */
@@ -20,7 +20,7 @@ export function newRecord(
   const { method, url, callersKey } = request;
   const token = uuid();
   const key = callersKey ?? uuid();
-  const slot = id ?? (callersKey ? `key:${key}` : token);
+  const slot = id ?? (callersKey ? `${OWN_PREFIX}key:${key}` : token);
   const now = Date.now();
   const marginMs = retentionMs * RETENTION_MARGIN;
 

@@ -32,7 +32,7 @@ export async function exchange(
 
   const body = await readBody(response, config.maxResponseBytes);
   const head: ResponseHead = { status, statusText, headers: [...headers] };
-  const copy = () => (status > 599 ? adoptable(response) : toResponse(url, head, body));
+  const copy = () => toResponse(url, head, body);
   const answer = { headers, head, body, copy };
   if (!body) {
     return {

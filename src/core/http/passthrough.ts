@@ -1,4 +1,4 @@
-import { NotSentError } from '../errors.js';
+import { ensure, NotSentError } from '../errors.js';
 import { type Config, callBudgetMs } from '../options.js';
 import { backoffMs, retryAfterMs } from '../rules/backoff.js';
 import { isTransient } from '../rules/verdict.js';
@@ -19,17 +19,15 @@ async function sendOnce(config: Config, target: Target, signal: AbortSignal): Pr
     [...headers].some((header) => isCredential(header) && header[0] !== 'authorization');
   const init = { ...target.init, headers, signal, redirect: guarded ? 'manual' : redirect };
 
-  let url = new URL(target.url);
-  let response = await fetch(target.source ?? url.href, init);
-  for (let hops = 0; guarded && isRead(target) && hops < MAX_REDIRECTS; hops++) {
+  for (let url = target.url, hops = 0; ; hops++) {
+    const response = await fetch((!hops && target.source) || url, init);
     const location = /^30[12378]/.test(`${response.status}`) && response.headers.get('location');
-    if (!location) break;
-    url = new URL(location, url);
-    if (url.origin !== config.base?.origin) break;
+    const next = guarded && isRead(target) && location && new URL(location, url);
+    if (!next || next.origin !== config.base?.origin) return response;
     void response.body?.cancel();
-    response = await fetch(url.href, init);
+    ensure(hops < MAX_REDIRECTS, 'too many redirects');
+    url = next.href;
   }
-  return response;
 }
 
 /** Sends a read with retries, or an unprotected write once. No key, no record, no buffering. */

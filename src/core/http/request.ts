@@ -41,6 +41,7 @@ export function resolveTarget(
     init.body = JSON.stringify(init.json);
     if (!headers.has('content-type')) headers.set('content-type', 'application/json');
   }
+  ensure(init.body == null || !/^(GET|HEAD)$/.test(method), 'a body needs a method such as POST');
   return { url: url.href.split('#')[0] as string, method, headers, init, source };
 }
 
@@ -91,6 +92,9 @@ export async function fixRequest(config: Config, target: Target): Promise<FixedR
 /** The client's headers as they are now, under the request's own. */
 export async function mergeHeaders({ headers }: Config, own: Iterable<[string, string]>) {
   const merged = new Headers(typeof headers === 'function' ? await headers() : headers);
-  for (const [name, value] of own) merged.set(name, value);
+  for (const [name, value] of own) {
+    // The type that a string body implies is nobody's choice, so the client's stands.
+    if (value !== 'text/plain;charset=UTF-8' || !merged.has(name)) merged.set(name, value);
+  }
   return merged;
 }

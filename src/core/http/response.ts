@@ -19,8 +19,14 @@ export function toResponse(url: string, head: ResponseHead, body: Bytes | undefi
   const restore = (response: Response): Response =>
     Object.defineProperties(adoptable(response), {
       url: { value: url },
+      status: { value: status },
       statusText: { value: statusText },
       clone: { value: () => restore(Response.prototype.clone.call(response)) },
     });
-  return restore(new Response([204, 205, 304].includes(status) ? null : body, { status, headers }));
+  return restore(
+    new Response([204, 205, 304].includes(status) ? null : body, {
+      status: Math.min(status, 599),
+      headers,
+    }),
+  );
 }

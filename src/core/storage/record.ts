@@ -6,6 +6,9 @@ import type { Operation, UnresolvedOperation } from '../types.js';
 
 const FORMAT = 1;
 
+/** Starts the row ids that are not a caller's. */
+export const OWN_PREFIX = 'surefetch:';
+
 interface Common extends Omit<Operation, 'state'> {
   /** Tells this operation from any other that has had, or will have, its id. */
   token: string;
@@ -55,7 +58,7 @@ export interface SettledRecord extends Common {
 export type StoredRecord = OpenRecord | SettledRecord;
 
 /** Where an outcome waits once its id is free for another operation. */
-export const asideSlot = (token: string) => `outcome:${token}`;
+export const asideSlot = (token: string) => `${OWN_PREFIX}outcome:${token}`;
 
 export function toRow({ slot, revision, body, ...record }: StoredRecord): Row {
   const { response, group, lapsesAt } = record;
