@@ -45,6 +45,16 @@ describeWithChromiumAndPostgres('on Postgres, one charge and one fulfilment afte
     await shop.expectPaidOnce();
   });
 
+  test("a webhook that waits for the checkout's lock on the order", async () => {
+    shop.webhooks.open();
+    await shop.page.click('#pay');
+    // By its duplicate's second 409, a second later, a first delivery with no lock would be done.
+    const answers = () => shop.requests('webhook').flatMap(({ result }) => result?.status ?? []);
+    await expect.poll(() => answers().length).toBeGreaterThanOrEqual(2);
+    expect(new Set(answers())).toEqual(new Set([409]));
+    await shop.expectPaidOnce();
+  });
+
   test('two devices that pay at once', async () => {
     const device = await shop.openOtherDevice();
     await shop.shows('open', device);
