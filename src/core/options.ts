@@ -46,6 +46,11 @@ function checkType(name: string, value: unknown, type: string): void {
   ensure(value === undefined || typeof value === type, `${name} must be of type ${type}`);
 }
 
+/** For the id of an existing operation, which may be one of the client's own making. */
+export function checkId(id: unknown): void {
+  ensure(typeof id === 'string', 'id must be a string');
+}
+
 export function checkName(name: string, value: unknown): void {
   ensure(
     typeof value === 'string' && value && value.length < 256,

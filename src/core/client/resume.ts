@@ -1,12 +1,14 @@
+import { lookUp } from '../engine/admit.js';
 import { type Call, createCall } from '../engine/call.js';
 import type { Context } from '../engine/context.js';
 import { toOutcome } from '../engine/deliver.js';
 import { drive } from '../engine/drive.js';
 import { board } from '../engine/flight.js';
 import { NotSentError, type OutcomeUnknownError } from '../errors.js';
+import { checkId } from '../options.js';
 import { hasLapsed } from '../rules/transitions.js';
 import type { StoredRecord } from '../storage/record.js';
-import type { Client, Outcome } from '../types.js';
+import type { Client, Operation, Outcome } from '../types.js';
 import { abortable } from '../util/abort.js';
 import { createSequence } from '../util/sequence.js';
 import { loadUnresolved } from './inventory.js';
@@ -33,7 +35,8 @@ export function driveAll(context: Context, records: StoredRecord[], makeCall: ()
 
 async function find(context: Context, id: string | undefined): Promise<StoredRecord[]> {
   if (id === undefined) return loadUnresolved(context);
-  const record = await context.records.get(id);
+  checkId(id);
+  const record = await lookUp(context, { id } as Operation);
   return record && !hasLapsed(record, Date.now()) ? [record] : [];
 }
 

@@ -16,6 +16,7 @@ export function createSubscribe(context: Context): Client['subscribe'] {
   const subscribers = new Set<Subscriber>();
   let stopWatching: (() => void)[] = [];
   let publishing: Promise<unknown> = Promise.resolve();
+  let cancelTimer = () => {};
   let due = false;
 
   async function publish() {
@@ -27,8 +28,16 @@ export function createSubscribe(context: Context): Client['subscribe'] {
     for (const subscriber of told) {
       if (subscriber.seen === snapshot || !subscribers.has(subscriber)) continue;
       subscriber.seen = snapshot;
-      isolate(() => subscriber.listener(operations));
+      isolate(() => subscriber.listener([...operations]));
     }
+    // An expiry is a change that no write announces.
+    const expiresAt = operations.reduce(
+      (soonest, next) => (next.state === 'expired' ? soonest : Math.min(soonest, next.expiresAt)),
+      Infinity,
+    );
+    cancelTimer();
+    if (subscribers.size)
+      cancelTimer = after(Math.max(expiresAt - Date.now() + 1, 1000), refresh, false);
     // Leaves time for the work that is changing a long list.
     if (operations.length > 100) {
       await new Promise<void>((resolve) => after(operations.length / 20, resolve, false));
@@ -44,7 +53,11 @@ export function createSubscribe(context: Context): Client['subscribe'] {
     const subscriber = { listener };
     if (closing.aborted) return () => {};
     if (!subscribers.size) {
-      stopWatching = [records.watch(refresh), onAbort(closing, () => subscribers.forEach(remove))];
+      stopWatching = [
+        records.watch(refresh),
+        () => cancelTimer(),
+        onAbort(closing, () => subscribers.forEach(remove)),
+      ];
     }
     subscribers.add(subscriber);
     refresh();

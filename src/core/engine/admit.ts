@@ -3,6 +3,7 @@ import { fingerprint } from '../http/fingerprint.js';
 import { type FixedRequest, fixRequest, type Target } from '../http/request.js';
 import { addWaiter, hasLapsed } from '../rules/transitions.js';
 import { type SettledRecord, type StoredRecord, toOperation } from '../storage/record.js';
+import type { Operation } from '../types.js';
 import { abortable } from '../util/abort.js';
 import { timeoutError } from '../util/time.js';
 import { type Call, createCall, wantsOutcome } from './call.js';
@@ -11,6 +12,13 @@ import { freeId } from './deliver.js';
 import { drive } from './drive.js';
 import { board, Flight, leave } from './flight.js';
 import { newRecord } from './new-record.js';
+
+/** The record that has the operation's id. If that cannot be read, nothing is known of its outcome. */
+export function lookUp({ records }: Context, operation: Operation) {
+  return records.get(operation.id).catch((error) => {
+    throw new OutcomeUnknownError('storage_failed', operation, undefined, error);
+  });
+}
 
 /** Takes back a call that has turned out to have no part in the flight. */
 function withdraw(flight: Flight, call: Call): undefined {
@@ -42,11 +50,11 @@ async function create(context: Context, call: Call, record: StoredRecord, lapsed
   const flight = board(context, call, record, record.token);
   call.flight = flight;
   const save = async () => {
-    const saved = await context.records.save(lapsed, record);
+    const saved = await context.records.save(lapsed, record, true, call.init.timeoutMs);
     if (!saved) return withdraw(flight, call);
     flight.record = saved;
     flight.claimed = !!saved.holder;
-    context.emit(saved, { type: 'saved' });
+    context.emit({ ...saved, attempts: 0 }, { type: 'saved' });
     return flight;
   };
   return flight.exclusively(save()).catch((error) => {
@@ -62,10 +70,10 @@ async function createOrJoin(
   request: FixedRequest,
   record: StoredRecord,
 ) {
-  const { records, capacity, closing, flights } = context;
+  const { capacity, closing, flights } = context;
   for (let lapsed: StoredRecord | undefined; ; ) {
     const created = await capacity
-      .ifRoom(() => create(context, call, record, lapsed))
+      .ifRoom(() => create(context, call, record, lapsed), call.init.timeoutMs)
       .catch((error) => {
         throw isOutcomeUnknown(error) ? error : new NotSentError('storage_failed', error);
       });
@@ -73,10 +81,7 @@ async function createOrJoin(
     call.init.signal?.throwIfAborted();
     if (closing.aborted) throw new NotSentError('closed');
 
-    const existing = await records.get(record.slot).catch((error) => {
-      const operation = { ...toOperation(record), key: undefined };
-      throw new OutcomeUnknownError('storage_failed', operation, undefined, error);
-    });
+    const existing = await lookUp(context, { ...toOperation(record), key: undefined });
     lapsed = existing && hasLapsed(existing, Date.now()) ? existing : undefined;
     if (!existing || lapsed) {
       if (created === 'full') throw new NotSentError('store_full');

@@ -19,13 +19,14 @@ export async function settle(
     response: head,
     body,
   });
+  let outcome = answered(flight.record);
   let mustDeliver = true;
 
   try {
     // A refusal is flushed, so that it is never sent again. A success that a power cut undoes is
     // only asked for again, with the same key.
     const saved = await flight.update((record) => {
-      const outcome = answered(record);
+      outcome = answered(record);
       if (!accepts(record, outcome, repeat)) return record;
       mustDeliver = !!config.onOutcome || hasOtherWaiters(record, flight.name);
       if (mustDeliver) return outcome;
@@ -44,8 +45,8 @@ export async function settle(
     report(error);
   }
 
-  flight.result = answered(flight.record);
+  flight.result = outcome;
   flight.mustDeliver = mustDeliver;
-  emit(flight.result, { type: 'settled', status: verdict, httpStatus: head.status });
+  emit(outcome, { type: 'settled', status: verdict, httpStatus: head.status });
   return true;
 }

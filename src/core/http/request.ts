@@ -15,6 +15,15 @@ export interface Target {
   source: Request | undefined;
 }
 
+function toHeaders(headers: HeadersInit | undefined): Headers {
+  try {
+    return new Headers(headers);
+  } catch {
+    // The platform's message quotes the value, which may be a credential.
+    throw new TypeError('surefetch: a header has an invalid name or value');
+  }
+}
+
 export function resolveTarget(
   config: Config,
   input: RequestInfo | URL,
@@ -35,7 +44,12 @@ export function resolveTarget(
   ensure(init.mode !== 'no-cors', "mode 'no-cors' would hide the outcome");
   init.method = init.method?.toUpperCase();
   // What the platform would refuse at every attempt, it refuses here, before anything is saved.
-  const { method, headers } = new Request(url, { ...init, body: null, signal: null });
+  const { method, headers } = new Request(url, {
+    ...init,
+    headers: toHeaders(init.headers),
+    body: null,
+    signal: null,
+  });
   if (init.json !== undefined) {
     ensure(init.body == null, 'pass json or body, not both');
     init.body = JSON.stringify(init.json);
@@ -91,7 +105,7 @@ export async function fixRequest(config: Config, target: Target): Promise<FixedR
 
 /** The client's headers as they are now, under the request's own. */
 export async function mergeHeaders({ headers }: Config, own: Iterable<[string, string]>) {
-  const merged = new Headers(typeof headers === 'function' ? await headers() : headers);
+  const merged = toHeaders(typeof headers === 'function' ? await headers() : headers);
   for (const [name, value] of own) {
     // The type that a string body implies is nobody's choice, so the client's stands.
     if (value !== 'text/plain;charset=UTF-8' || !merged.has(name)) merged.set(name, value);

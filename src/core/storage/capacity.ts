@@ -2,7 +2,7 @@ import type { Config } from '../options.js';
 import { elapsedMs } from '../util/time.js';
 import type { Records } from './records.js';
 
-const SWEEP_EVERY_MS = 3_600_000;
+const HOUR_MS = 3_600_000;
 
 /** Keeps the store bounded: open operations by `maxOperations`, finished ones by sweeping. */
 export function createCapacity(config: Config, records: Records) {
@@ -12,9 +12,9 @@ export function createCapacity(config: Config, records: Records) {
   let counting: Promise<void> | undefined;
   let sweptAt = 0;
 
-  async function recount() {
+  async function recount(timeoutMs?: number) {
     try {
-      const count = await records.use((store, scope) => store.count(scope));
+      const count = await records.use((store, scope) => store.count(scope), timeoutMs);
       room = config.maxOperations - count - saving;
       // Counting costs time in proportion to the backlog, so a long one is counted less often.
       recountAt = elapsedMs() + 1000 + count / 10;
@@ -25,9 +25,9 @@ export function createCapacity(config: Config, records: Records) {
 
   return {
     /** Runs `save` and returns its result, or returns `'full'`. */
-    async ifRoom<T>(save: () => Promise<T>): Promise<T | 'full'> {
+    async ifRoom<T>(save: () => Promise<T>, timeoutMs?: number): Promise<T | 'full'> {
       if (room <= 0 || elapsedMs() >= recountAt) {
-        counting ??= recount();
+        counting ??= recount(timeoutMs);
         await counting;
       }
       if (room-- <= 0) return 'full';
@@ -36,10 +36,11 @@ export function createCapacity(config: Config, records: Records) {
     },
 
     async sweepIfDue() {
-      const now = Date.now();
-      if (Math.abs(now - sweptAt) < SWEEP_EVERY_MS) return;
-      sweptAt = now;
-      await records.use((store) => store.sweep(now));
+      // On the hour, so that of all the clients that start within it only the first finds work.
+      const hour = Date.now() - (Date.now() % HOUR_MS);
+      if (hour === sweptAt) return;
+      sweptAt = hour;
+      await records.use((store) => store.sweep(hour));
     },
   };
 }

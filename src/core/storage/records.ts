@@ -1,5 +1,5 @@
 import { v4 as uuid } from 'uuid';
-import { type Config, originOf } from '../options.js';
+import { type Config, checkId, originOf } from '../options.js';
 import type { Row, RowHead, Store } from '../store.js';
 import { elapsedMs, timeoutError, within } from '../util/time.js';
 import { fromRow, type StoredRecord, toRow } from './record.js';
@@ -11,8 +11,11 @@ export function createRecords(config: Config) {
   const listeners = new Set<() => void>();
   const scope = () => `${originOf(config)} ${config.scope}`;
 
-  async function use<T>(step: (store: Store, scope: string) => Promise<T>): Promise<T> {
-    return within(config.timeoutMs, step(config.store, scope()), () => {
+  async function use<T>(
+    step: (store: Store, scope: string) => Promise<T>,
+    timeoutMs = config.timeoutMs,
+  ): Promise<T> {
+    return within(timeoutMs, step(config.store, scope()), () => {
       records.hungAt = elapsedMs();
       return timeoutError('The store');
     });
@@ -23,13 +26,20 @@ export function createRecords(config: Config) {
     expected: string | undefined,
     row: Row | undefined,
     flush: boolean,
+    timeoutMs?: number,
   ) {
-    const applied = await use((store, scope) => store.write({ scope, id, expected, row, flush }));
+    const applied = await use(
+      (store, scope) => store.write({ scope, id, expected, row, flush }),
+      timeoutMs,
+    );
     if (applied) for (const listener of listeners) listener();
     return applied;
   }
 
-  const getRow = (id: string) => use((store, scope) => store.get(scope, id));
+  async function getRow(id: string) {
+    checkId(id);
+    return use((store, scope) => store.get(scope, id));
+  }
 
   const records = {
     /** When a store call last timed out. */
@@ -43,11 +53,16 @@ export function createRecords(config: Config) {
     },
 
     /** Saves `next` if its slot still holds `current`, or is empty. Returns it as saved. */
-    async save<T extends StoredRecord>(current: StoredRecord | undefined, next: T, flush = true) {
+    async save<T extends StoredRecord>(
+      current: StoredRecord | undefined,
+      next: T,
+      flush = true,
+      timeoutMs?: number,
+    ) {
       const saved: T = { ...next, revision: uuid() };
       const row = toRow(saved);
       if (current && next.body === current.body) row.body = undefined;
-      return (await write(next.slot, current?.revision, row, flush)) ? saved : undefined;
+      return (await write(next.slot, current?.revision, row, flush, timeoutMs)) ? saved : undefined;
     },
 
     remove: ({ id, revision }: Pick<RowHead, 'id' | 'revision'>, flush = true) =>
