@@ -1,0 +1,120 @@
+import { HTTPError } from 'ky';
+import { isOutcomeUnknown } from 'surefetch';
+import { createKy } from 'surefetch/ky';
+import { expect, test, vi } from 'vitest';
+import { conflict, failure, setup, UNAVAILABLE } from '../client/support/setup.js';
+import { created, setupVirtual } from '../client/support/virtual.js';
+
+const json = { amount: 100 };
+
+test('post().json() survives a cut body, and its id gets a receipt', async () => {
+  const { gateway, client } = await setup();
+  const api = createKy(client);
+  gateway.script({ lose: 'cut' });
+  for (const _ of ['click', 'click again']) {
+    expect(await api.post('transfers', { json, id: 'order' }).json()).toEqual({ charge: 1 });
+  }
+  const sent = { key: gateway.keys()[0], path: '/transfers', text: '{"amount":100}' };
+  expect(gateway.requests).toMatchObject([sent, sent]);
+  const changed = api.post('transfers', { json: 1, id: 'order' });
+  await expect(changed).rejects.toMatchObject(conflict('id_conflict'));
+  const joined = api.post('transfers', { json: 1, id: 'order', onConflict: 'join' });
+  expect(await joined.json()).toEqual({ charge: 1 });
+});
+
+test('meta, group and expiresInMs reach the operation', async () => {
+  const { gateway, client } = await setup();
+  gateway.script({ redirect: '/login' });
+  const options = { json, id: 'order', meta: { cart: 3 }, group: 'g', expiresInMs: 600_000 };
+  expect(isOutcomeUnknown(await failure(createKy(client).post('transfers', options)))).toBe(true);
+  const [{ createdAt, expiresAt, ...operation }] = await client.list();
+  expect(operation).toMatchObject({ id: 'order', meta: { cart: 3 }, group: 'g' });
+  expect(expiresAt - createdAt).toBe(600_000);
+});
+
+test.each(['post', 'put', 'delete', 'get'])("ky's retries never stack on a %s", async (method) => {
+  const { gateway, client } = await setup();
+  gateway.always(UNAVAILABLE);
+  const error = await failure(createKy(client, { retry: 3 })[method]('transfers', { retry: 3 }));
+  expect(isOutcomeUnknown(error)).toBe(method !== 'get');
+  expect([gateway.requests.length, gateway.keys().length]).toEqual([8, 1]);
+});
+
+test("ky's 10 s timeout is off", async () => {
+  const { client, api, finish } = await setupVirtual();
+  api.answer = () => new Promise((resolve) => setTimeout(resolve, 25_000, created()));
+  expect((await finish(createKy(client).post('transfers').json())).value).toEqual({ charge: 1 });
+});
+
+test('a refusal is an HTTPError with a readable response', async () => {
+  const { gateway, client } = await setup();
+  gateway.always({ decline: true });
+  const error = await failure(createKy(client).post('transfers', { json }));
+  expect([error instanceof HTTPError, isOutcomeUnknown(error)]).toEqual([true, false]);
+  expect(await error.response.json()).toEqual({ error: 'card_declined' });
+  expect((await createKy(client, { throwHttpErrors: false }).post('transfers')).status).toBe(402);
+});
+
+test('an abort in flight is unknown', async () => {
+  const { gateway, client } = await setup();
+  const controller = new AbortController();
+  gateway.always(() => {
+    controller.abort();
+    return { lose: 'hang' };
+  });
+  const paying = createKy(client).post('transfers', { json, signal: controller.signal });
+  expect(isOutcomeUnknown(await failure(paying))).toBe(true);
+});
+
+test('inputs resolve against baseUrl and prefixUrl', async () => {
+  const { gateway, open } = await setup();
+  const api = createKy(open({ baseUrl: `${gateway.url}/v1/` }));
+  await api.post('a', { searchParams: { b: 'c d' }, json });
+  await api('/a');
+  await api.get(new URL('/b', gateway.url));
+  await api(new Request(`${gateway.url}/c`, { method: 'PUT', body: 'x' }));
+  await api.extend({ prefixUrl: 'shop' }).extend({}).patch('a');
+  await api.post('a', { prefixUrl: `${gateway.url}/v2/` });
+  expect(gateway.requests.map(({ method, path, text }) => `${method} ${path} ${text}`)).toEqual([
+    'POST /v1/a?b=c+d {"amount":100}',
+    'GET /a ',
+    'GET /b ',
+    'PUT /c x',
+    'PATCH /v1/shop/a ',
+    'POST /v2/a ',
+  ]);
+});
+
+test('extend() keeps defaults and create() drops them, both on the same client', async () => {
+  const { gateway, client } = await setup();
+  const api = createKy(client, { headers: { 'x-a': '1' } });
+  await api.extend({ headers: { 'x-b': '2' } }).post('a');
+  await api.create().post('a');
+  const sent = gateway.requests.map(({ headers, key }) => [headers['x-a'], headers['x-b'], !!key]);
+  expect(sent).toEqual([
+    ['1', '2', true],
+    [undefined, undefined, true],
+  ]);
+});
+
+test('hooks run once a call, and a token that they set is not stored', async () => {
+  const { gateway, client, store } = await setup();
+  const sign = vi.fn((request) => request.headers.set('authorization', 'SECRET'));
+  const after = vi.fn();
+  gateway.script({ lose: 'drop' });
+  const api = createKy(client, { hooks: { beforeRequest: [sign], afterResponse: [after] } });
+  expect(await api.post('transfers', { json }).json()).toEqual({ charge: 1 });
+  expect([sign.mock.calls.length, after.mock.calls.length]).toEqual([1, 1]);
+  expect(gateway.requests[1].headers.authorization).toBe('SECRET');
+  expect(store.history()).not.toContain('SECRET');
+});
+
+test('stringifyJson makes the bytes, and equal FormData joins', async () => {
+  const { gateway, client } = await setup();
+  const api = createKy(client);
+  await api.post('transfers', { json: 1n, stringifyJson: String });
+  const body = new FormData();
+  body.set('amount', '100');
+  for (const _ of ['click', 'click again']) await api.post('transfers', { body, id: 'order' });
+  expect(gateway.requests).toMatchObject([{ text: '1' }, { text: expect.stringContaining('100') }]);
+});

@@ -1,0 +1,54 @@
+import { expect, test, vi } from 'vitest';
+import { latch } from '../support/gateway.js';
+import { conflict, enqueue, pay, setup, states, UNAVAILABLE } from './support/setup.js';
+
+test('it resolves once saved, and the outcome goes to onOutcome', async () => {
+  const onOutcome = vi.fn();
+  const { gateway, client, open } = await setup({ onOutcome });
+  const answer = latch();
+  gateway.script({ after: answer.opened, lose: 'drop' });
+  const { id, key, ...operation } = await enqueue(client, { meta: 7 });
+  expect(operation).toMatchObject({ state: 'pending', method: 'POST', meta: 7 });
+  expect(await open().list()).toMatchObject([{ id, key }]);
+  answer.open();
+  const outcome = { status: 'succeeded', resumed: false, operation: { id, meta: 7 } };
+  await expect.poll(() => onOutcome.mock.calls).toMatchObject([[outcome]]);
+  expect(gateway.keys()).toEqual([key]);
+});
+
+test('it joins, conflicts and is joined by id', async () => {
+  const { gateway, client } = await setup();
+  const answer = latch();
+  gateway.script({ after: answer.opened });
+  const { key } = await enqueue(client, { id: 'order' });
+  expect(await enqueue(client, { id: 'order' })).toMatchObject({ key });
+  const changed = enqueue(client, { id: 'order', json: 1 });
+  await expect(changed).rejects.toMatchObject(conflict('id_conflict'));
+  const paying = pay(client, { id: 'order' });
+  answer.open();
+  expect([(await paying).status, gateway.requests.length]).toEqual([201, 1]);
+});
+
+test('one that runs out of retries stays listed', async () => {
+  const { gateway, client } = await setup();
+  gateway.always(UNAVAILABLE);
+  await enqueue(client, { id: 'order' });
+  await gateway.received(8);
+  expect(await states(client)).toEqual({ order: 'pending' });
+  gateway.always();
+  expect(await client.resume()).toMatchObject([{ status: 'succeeded' }]);
+});
+
+test("it keeps the call's credentials for the background, but not its signal", async () => {
+  const { gateway, client } = await setup();
+  const controller = new AbortController();
+  gateway.script(UNAVAILABLE);
+  await enqueue(client, { headers: { authorization: 'a' }, signal: controller.signal });
+  controller.abort();
+  await expect.poll(() => gateway.effects).toMatchObject([{ headers: { authorization: 'a' } }]);
+});
+
+test('it refuses a read', async () => {
+  const { client } = await setup();
+  await expect(client.enqueue('/balance')).rejects.toThrow(TypeError);
+});
