@@ -56,7 +56,7 @@ const isFinal = ({ status }: Response) => status < 500 && ![408, 423, 425, 429].
  * pay.script('lose-response', 'in-progress');
  */
 export function idempotentMock<Info extends { request: Request } = ResolverInfo>(
-  handler: (info: Info) => Awaitable<Answer>,
+  handler: (info: Info) => unknown,
   { key: keySource = 'Idempotency-Key', stores = isFinal }: MockOptions = {},
 ): IdempotentMock<Info> {
   ensure(
@@ -92,6 +92,10 @@ export function idempotentMock<Info extends { request: Request } = ResolverInfo>
         if (thrown instanceof Response) return thrown;
         throw thrown;
       });
+      ensure(
+        response === undefined || response instanceof Response,
+        'the resolver must return a Response or nothing, and cannot be a generator',
+      );
       if (response?.ok) state.effects++;
       return response;
     }

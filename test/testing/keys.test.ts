@@ -133,6 +133,17 @@ test('reset forgets everything, and a request from before it counts for nothing'
   expect([(await post('a')).status, mock.effects]).toEqual([201, 1]);
 });
 
+test('a resolver that returns nothing leaves the request to the next handler', async () => {
+  const first = serve();
+  serve(() => {});
+  expect([(await post('a')).status, first.effects]).toEqual([201, 1]);
+});
+
+test('a resolver that returns plain data is told so', async () => {
+  const mock = idempotentMock(() => ({ ok: true }));
+  await expect(mock({ request: new Request(API) })).rejects.toThrow(/must return a Response/);
+});
+
 test('misuse is named where it is written', () => {
   expect(() => idempotentMock({})).toThrow(/takes a resolver/);
   for (const fault of ['lose_response', 'toString', 503, { status: 0 }, { until: 5 }, undefined]) {
