@@ -85,7 +85,7 @@ const CASES = {
     [answer(201, { approved: false, status: 'Declined' }), 'refused'],
     [answer(409, { error_type: 'conflict' }), 'retry'],
     [answer(422, { error_codes: ['token_used'] }), 'refused', 'hold'],
-    [answer(504), 'hold'],
+    [answer(504), 'expire'],
   ],
   mollie: [
     [answer(201, { resource: 'payment', status: 'open' }), 'succeeded'],

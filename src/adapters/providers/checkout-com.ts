@@ -16,6 +16,6 @@ export const checkoutCom: Provider = {
   classify: /* @__PURE__ */ classifier({
     declined: (body) => has(body, 'approved', false) || has(body, 'status', 'Declined'),
     // Only a 2xx is stored. After a 5xx, which may have charged, the same key pays again.
-    failure: (response) => (response.status >= 500 ? 'hold' : retryConflict(response)),
+    failure: (response) => (response.status >= 500 ? 'expire' : retryConflict(response)),
   }),
 };
