@@ -1,0 +1,1 @@
+import '../../examples/recipes/checkout-test.js';
