@@ -104,6 +104,7 @@ export function postgresStore(pool: PgPool): Store {
 
   return sqlStore({
     now: NOW,
+    body: 'o.body',
     read: query,
 
     async remove(table, column, clauses, values) {

@@ -22,6 +22,8 @@ export interface SqlDriver {
   close?(): Promise<void>;
   /** An expression for the database's time in epoch seconds. */
   now: string;
+  /** An expression for the body of the operation `o`. */
+  body: string;
 }
 
 const BATCH_BYTES = 8 * 1024 * 1024;
@@ -85,7 +87,7 @@ export function sqlStore(driver: SqlDriver): Store {
 
     async get(scope, id) {
       const found = await one<HeadColumns & { body: Uint8Array | null }>(
-        `select ${HEAD}, body from surefetch_operations where scope = ? and id = ?`,
+        `select ${HEAD}, ${driver.body} as body from surefetch_operations o where scope = ? and id = ?`,
         scope,
         id,
       );

@@ -3,6 +3,11 @@ import type { SqliteConnection } from './sqlite-connection.js';
 
 export const NOW = `cast(strftime('%s') as integer)`;
 
+/** An update rewrites its whole row, so a larger body lives apart from a head that changes often. */
+const INLINE_BYTES = 16_384;
+export const BODY = `coalesce(o.body,
+  (select b.body from surefetch_bodies b where b.scope = o.scope and b.id = o.id))`;
+
 interface Stored {
   rowid: SqlNumber;
   revision: string;
@@ -51,13 +56,27 @@ export function applyChanges(sql: SqliteConnection, changes: SqlChange[]): boole
     counters.open += isOpen(change);
     const place = isOpen(stored) && stored?.queue === queue ? stored.place : counters.changes;
     const padding = isOpen(change) * pageSize;
-    // node:sqlite may bind an empty array as null, so a flag says whether there is a body.
-    const values = [revision, queue, place, lapses_at, padding, head, body ? 1 : 0, body ?? null];
+    const inline = body && body.length <= INLINE_BYTES ? body : null;
+    if (body && stored)
+      sql.run('delete from surefetch_bodies where scope = ? and id = ?', scope, id);
+    if (body && !inline) {
+      sql.run(
+        'insert into surefetch_bodies values (?, ?, zeroblob(?), ?)',
+        scope,
+        id,
+        padding,
+        body,
+      );
+    }
+    // node:sqlite may bind an empty array as null, so a flag says whether the body is inline.
+    const values = [revision, queue, place, lapses_at, padding, head, inline ? 1 : 0, inline];
     if (stored) {
       sql.run(
         `update surefetch_operations set revision = ?, queue = ?, place = ?, lapses_at = ?,
-           padding = zeroblob(?), head = ?, body = iif(?, coalesce(?, x''), body) where rowid = ?`,
+           padding = zeroblob(?), head = ?, body = iif(?, coalesce(?, x''), iif(?, null, body))
+         where rowid = ?`,
         ...values,
+        body ? 1 : 0,
         stored.rowid,
       );
     } else {

@@ -24,6 +24,16 @@ const MIGRATIONS = [
      where lapses_at is null;
    create index surefetch_operations_lapsing on surefetch_operations (lapses_at)
      where lapses_at is not null;
+   create table surefetch_bodies (
+     scope text not null,
+     id text not null,
+     padding blob,
+     body blob not null,
+     primary key (scope, id)
+   );
+   create trigger surefetch_drop_body after delete on surefetch_operations
+     when typeof(old.body) = 'null'
+     begin delete from surefetch_bodies where scope = old.scope and id = old.id; end;
    create table surefetch_scopes (
      scope text primary key,
      open_rows integer not null,

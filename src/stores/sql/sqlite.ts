@@ -1,6 +1,6 @@
 import { notWritten, type Store } from '../../core/store.js';
 import { sqlStore } from './sql-store.js';
-import { applyChanges, NOW } from './sqlite-changes.js';
+import { applyChanges, BODY, NOW } from './sqlite-changes.js';
 import { BusyError, SqliteConnection, type SqliteDatabase } from './sqlite-connection.js';
 import { fileOf, installSchema } from './sqlite-schema.js';
 
@@ -67,6 +67,7 @@ export function sqliteStore(db: SqliteDatabase): Store {
 
   return sqlStore({
     now: NOW,
+    body: BODY,
     read: (query, values) => whenReady(() => sql.all(query, ...values)),
 
     remove: (table, column, clauses, values) =>

@@ -82,15 +82,20 @@ export const contentChecks: Checks = {
     }
   },
 
-  async 'replaces the stored body with an empty one'(store) {
-    const first = await saved(store, row('a'));
-    const emptied = await changed(store, first, row('a', { body: bytes(0) }));
-    await holds(store, emptied, 'after a write with an empty body');
+  async 'replaces the stored body with a larger, smaller or empty one'(store) {
+    let current = await saved(store, row('a'));
+    for (const length of [0, 100_000, 200_000, 10, 100_000, 0]) {
+      current = await changed(store, current, row('a', { body: bytes(length) }));
+      await holds(store, current, `after a write with a body of ${length} bytes`);
+    }
   },
 
   async "does not give a new row a deleted row's body"(store) {
-    await changed(store, await saved(store, row('a')), undefined);
-    await holds(store, await saved(store, row('a', { body: undefined })), 'after reusing an id');
+    for (const body of [bytes(10), bytes(100_000)]) {
+      const id = `id-${body.length}`;
+      await changed(store, await saved(store, row(id, { body })), undefined);
+      await holds(store, await saved(store, row(id, { body: undefined })), 'after reusing an id');
+    }
   },
 
   async 'lists no bodies'(store) {

@@ -187,6 +187,18 @@ describe.each(Object.keys(drivers))('%s', (driver) => {
     },
   );
 
+  test('does not rewrite a large body that a write keeps, and sweeps it with its row', async () => {
+    const file = newFile();
+    const db = connect(file);
+    const store = sqliteStore(db);
+    const first = await saved(store, row('a', { body: bytes(1 << 20) }));
+    await store.close();
+    await changed(store, first, row('a', { body: undefined, lapsesAt: 1 }));
+    expect(statSync(`${file}-wal`).size).toBeLessThan(100_000);
+    await store.sweep(1);
+    expect(db.prepare('select id from surefetch_bodies').all()).toEqual([]);
+  });
+
   test('says so when a reader keeps close() from emptying the log', async () => {
     const file = newFile();
     const store = sqliteStore(connect(file));
