@@ -1,0 +1,115 @@
+import type { Awaitable } from '../core/types.js';
+
+type Bytes = Uint8Array<ArrayBuffer>;
+
+/** 32 random bytes, as bytes, base64 or hex, or an AES-GCM `CryptoKey`. */
+export type EncryptionKey = CryptoKey | Uint8Array | string;
+
+/** The first key encrypts, and all of them decrypt. A function is called at first use. */
+export type EncryptionKeys = readonly EncryptionKey[] | (() => Awaitable<readonly EncryptionKey[]>);
+
+const IV_BYTES = 12;
+
+export function toBase64(bytes: Uint8Array): string {
+  let binary = '';
+  for (let at = 0; at < bytes.length; at += 8192) {
+    binary += Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + 8192));
+  }
+  return btoa(binary);
+}
+
+export function fromBase64(text: string): Bytes {
+  const binary = atob(text);
+  return new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index));
+}
+
+function decodeKey(text: string): Bytes | undefined {
+  if (/^[\da-f]{64}$/i.test(text)) {
+    return Uint8Array.from(text.match(/../g) ?? [], (pair) => Number.parseInt(pair, 16));
+  }
+  if (/^[\w+/-]{43}=?$/.test(text)) return fromBase64(text.replace(/-/g, '+').replace(/_/g, '/'));
+  return undefined;
+}
+
+function checkKeys(keys: readonly EncryptionKey[]): (CryptoKey | Bytes)[] {
+  if (!Array.isArray(keys) || !keys.length) {
+    throw new TypeError('keys must be an array of at least one key, with the newest first.');
+  }
+  return keys.map((given: EncryptionKey, index) => {
+    const key = typeof given === 'string' ? decodeKey(given.trim()) : given;
+    if (ArrayBuffer.isView(key)) {
+      if (key.length === 32) return new Uint8Array(key);
+    } else if (key?.algorithm?.name === 'AES-GCM') {
+      if (key.usages.includes('decrypt') && (index || key.usages.includes('encrypt'))) return key;
+    }
+    throw new TypeError(
+      `keys[${index}] must be 32 random bytes (as bytes, base64 or hex), or an AES-GCM CryptoKey that may encrypt and decrypt. Make one with: openssl rand -base64 32`,
+    );
+  });
+}
+
+/** AES-GCM under the caller's keys. A `label` says where the bytes belong, and must match to read them. */
+export function createCipher(source: EncryptionKeys) {
+  const given = typeof source === 'function' ? source : checkKeys(source);
+  let loading: Promise<CryptoKey[]> | undefined;
+
+  async function importKeys(): Promise<CryptoKey[]> {
+    if (!globalThis.crypto?.subtle) {
+      throw new Error(
+        'encryptedStore needs WebCrypto, which a page has only on https or localhost.',
+      );
+    }
+    const keys = typeof given === 'function' ? checkKeys(await given()) : given;
+    return Promise.all(
+      keys.map((key) =>
+        key instanceof Uint8Array
+          ? crypto.subtle.importKey('raw', key, 'AES-GCM', false, ['encrypt', 'decrypt'])
+          : key,
+      ),
+    );
+  }
+
+  function load(): Promise<CryptoKey[]> {
+    loading ??= importKeys().catch((error) => {
+      loading = undefined;
+      throw error;
+    });
+    return loading;
+  }
+
+  const parameters = (iv: Bytes, label: string[]) => ({
+    name: 'AES-GCM',
+    iv,
+    additionalData: new TextEncoder().encode(JSON.stringify(label)),
+  });
+
+  return {
+    load,
+
+    async encrypt(label: string[], plain: Bytes): Promise<Bytes> {
+      const [key] = await load();
+      const iv = crypto.getRandomValues(new Uint8Array(IV_BYTES));
+      const sealed = await crypto.subtle.encrypt(parameters(iv, label), key as CryptoKey, plain);
+      const joined = new Uint8Array(IV_BYTES + sealed.byteLength);
+      joined.set(iv);
+      joined.set(new Uint8Array(sealed), IV_BYTES);
+      return joined;
+    },
+
+    /** `stale` says that a key other than the first one was needed. */
+    async decrypt(label: string[], sealed: Bytes): Promise<{ plain: Bytes; stale: boolean }> {
+      const algorithm = parameters(sealed.subarray(0, IV_BYTES), label);
+      for (const [index, key] of (await load()).entries()) {
+        try {
+          const plain = await crypto.subtle.decrypt(algorithm, key, sealed.subarray(IV_BYTES));
+          return { plain: new Uint8Array(plain), stale: index > 0 };
+        } catch {
+          // The authentication tag shows that this is not the row's key.
+        }
+      }
+      throw new Error(
+        'None of the keys decrypts it. Add the key that it was written with to `keys`. If that key is there, the record was altered.',
+      );
+    },
+  };
+}

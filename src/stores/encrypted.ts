@@ -1,0 +1,146 @@
+import { v4 as uuid } from 'uuid';
+import { type Change, notWritten, type Row, type Store } from '../core/store.js';
+import { createCipher, type EncryptionKeys, fromBase64, toBase64 } from './encrypted-cipher.js';
+
+export type { EncryptionKey, EncryptionKeys } from './encrypted-cipher.js';
+
+export interface EncryptionOptions {
+  keys: EncryptionKeys;
+  /**
+   * Also reads rows that were saved before encryption was switched on. Off by default, because anyone
+   * who can write to the storage could then plant a request for the client to send.
+   */
+  readPlaintext?: boolean | undefined;
+}
+
+export interface EncryptedStore extends Store {
+  /** Rewrites unresolved operations under the first key. Receipts stay as they are until they lapse. */
+  reencrypt(): Promise<{ rewritten: number; unreadable: number }>;
+}
+
+/** A head stays JSON, which a client without the keys reports as unreadable and leaves in place. */
+const PREFIX = '{"encrypted":1,"data":"';
+const SUFFIX = '"}';
+const DECRYPT_AT_ONCE = 128;
+
+const ignore = () => {};
+const isEncrypted = ({ head }: Row) => head.startsWith('{"encrypted":');
+
+/** Encrypts requests and responses before `store` sees them. Scopes, ids and groups stay readable. */
+export function encryptedStore(store: Store, options: EncryptionOptions): EncryptedStore {
+  if (!store?.write) throw new TypeError('encryptedStore() takes a store, and then { keys }.');
+  const cipher = createCipher(options?.keys);
+  const readPlaintext = options.readPlaintext === true;
+  let handedOver: Promise<unknown> = Promise.resolve();
+
+  async function seal({ scope, id, expected, row }: Change): Promise<Row | undefined> {
+    if (!row) return undefined;
+    // An encrypted head always has an encrypted body, so a missing or plain one is never trusted.
+    let plain = row.body ?? (expected === undefined ? new Uint8Array() : undefined);
+    if (!plain && readPlaintext) {
+      const stored = await store.get(scope, id);
+      if (stored?.error) throw stored.error;
+      if (stored && !isEncrypted(stored)) plain = stored.body ?? new Uint8Array();
+    }
+    const [head, body] = await Promise.all([
+      cipher.encrypt(['head', scope, id], new TextEncoder().encode(row.head)),
+      plain && cipher.encrypt(['body', scope, id], plain),
+    ]);
+    return { ...row, head: PREFIX + toBase64(head) + SUFFIX, body };
+  }
+
+  /** The row as it was written, or with `error`. `stale` says that the first key does not cover it. */
+  async function unseal(
+    scope: string,
+    row: Row,
+    withBody: boolean,
+  ): Promise<[Row, stale: boolean]> {
+    // Keys that cannot be had are the store's failure, not this row's.
+    await cipher.load();
+    try {
+      if (row.error) throw row.error;
+      if (!isEncrypted(row)) {
+        if (readPlaintext) return [row, true];
+        throw new Error(
+          'It is not encrypted. If it was saved before encryption was switched on, pass readPlaintext: true to encryptedStore().',
+        );
+      }
+      if (!row.head.startsWith(PREFIX)) throw new Error('It is damaged, or from a newer version.');
+      const sealed = fromBase64(row.head.slice(PREFIX.length, -SUFFIX.length));
+      const [head, body] = await Promise.all([
+        cipher.decrypt(['head', scope, row.id], sealed),
+        withBody
+          ? cipher.decrypt(['body', scope, row.id], row.body ?? new Uint8Array())
+          : undefined,
+      ]);
+      const plain = { ...row, head: new TextDecoder().decode(head.plain), body: body?.plain };
+      return [plain, head.stale || !!body?.stale];
+    } catch (error) {
+      return [{ ...row, head: '', body: undefined, error }, false];
+    }
+  }
+
+  function write(change: Change): Promise<boolean> {
+    const sealing = seal(change).catch((error) => Promise.reject(notWritten(error)));
+    // Encryption ends in any order, but the store must see writes in the order of their calls.
+    const turn = Promise.allSettled([handedOver, sealing]).then(() => sealing);
+    const applied = turn.then((row) => store.write({ ...change, row }));
+    handedOver = turn.then(ignore, ignore);
+    return applied;
+  }
+
+  async function rewrite(scope: string, id: string) {
+    for (let stored = await store.get(scope, id); stored; stored = await store.get(scope, id)) {
+      const [plain, stale] = await unseal(scope, stored, true);
+      if (plain.error) return 'unreadable';
+      if (!stale) break;
+      const row = { ...plain, revision: uuid(), body: plain.body ?? new Uint8Array() };
+      const expected = stored.revision;
+      if (await write({ scope, id, expected, row, flush: true })) return 'rewritten';
+    }
+    return undefined;
+  }
+
+  return {
+    write,
+    async get(scope, id) {
+      const row = await store.get(scope, id);
+      return row && (await unseal(scope, row, true))[0];
+    },
+    async list(scope) {
+      const sealed = await store.list(scope);
+      const rows: Row[] = [];
+      for (let at = 0; at < sealed.length; at += DECRYPT_AT_ONCE) {
+        const some = sealed.slice(at, at + DECRYPT_AT_ONCE).map((row) => unseal(scope, row, false));
+        for (const [row] of await Promise.all(some)) rows.push(row);
+      }
+      return rows;
+    },
+    first: (scope, group) => store.first(scope, group),
+    count: (scope) => store.count(scope),
+    sweep: (until, scope) => store.sweep(until, scope),
+    ...(store.scopes && { scopes: store.scopes.bind(store) }),
+    ...(store.watch && { watch: store.watch.bind(store) }),
+    async close() {
+      await handedOver;
+      await store.close?.();
+    },
+
+    async reencrypt() {
+      if (!store.scopes) throw new TypeError('reencrypt() needs a store that has scopes().');
+      const counts = { rewritten: 0, unreadable: 0 };
+      for (const scope of await store.scopes()) {
+        const rows = (await store.list(scope)).values();
+        // A few at once share a commit, and still keep few bodies in memory.
+        const workers = Array.from({ length: 8 }, async () => {
+          for (const { id } of rows) {
+            const result = await rewrite(scope, id);
+            if (result) counts[result]++;
+          }
+        });
+        await Promise.all(workers);
+      }
+      return counts;
+    },
+  };
+}
