@@ -11,10 +11,12 @@ export type Earlier = { state: 'running' } | { state: 'used' } | ({ state: 'stor
 
 /** Reads the result of `claimStatement`. */
 export function readClaim(rows: unknown[]): Earlier | { state: 'new' } {
-  const claim = JSON.parse((rows[0] as { claim: string }).claim);
+  const text = (rows[0] as { claim: string }).claim;
+  const [line = ''] = text.split('\n', 1);
+  const claim = JSON.parse(line);
   if (claim.state !== 'stored') return claim;
   const fingerprint = Buffer.from(claim.fingerprint, 'hex');
-  return { ...claim, fingerprint, body: Buffer.from(claim.body, 'base64') };
+  return { ...claim, fingerprint, body: Buffer.from(text.slice(line.length), 'base64') };
 }
 
 /** Has parameters, though that costs a round trip: Postgres logs the text of a failed statement. */

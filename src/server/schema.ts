@@ -24,8 +24,8 @@ const limit = (setting: string, ms: string) => `
   end if;`;
 
 // A function, because each of its statements takes a new snapshot: in a single statement, the
-// lookup would miss a commit that came between the snapshot and the lock. It returns JSON text,
-// which costs Postgres much less than a row would.
+// lookup would miss a commit that came between the snapshot and the lock. It returns a line of JSON
+// and then any stored body, which costs Postgres much less than a row would.
 const CLAIM_FUNCTION = `
   create function surefetch_claim(wanted bytea, lock_id bigint, timeout_ms integer) returns text
   language plpgsql volatile as $$
@@ -38,7 +38,8 @@ const CLAIM_FUNCTION = `
     if k.status is not null and k.expires_at > now() then
       return json_build_object(
         'state', 'stored', 'fingerprint', encode(k.fingerprint, 'hex'),
-        'status', k.status, 'headers', k.headers::json, 'body', encode(k.body, 'base64'));
+        'status', k.status, 'headers', k.headers::json
+      )::text || chr(10) || encode(k.body, 'base64');
     end if;
     if found then return '{"state":"used"}'; end if;
     if not locked then return '{"state":"running"}'; end if;
