@@ -34,7 +34,7 @@ export function useShop(databaseUrl = () => undefined) {
       },
     });
   });
-  afterAll(() => Promise.all([browser.close(), shop.lab.stop()]));
+  afterAll(() => Promise.all([browser?.close(), shop.lab?.stop()]));
 
   beforeEach(async () => {
     for (const fault of FAULTS) shop.lab.faults[fault] = false;
