@@ -1,0 +1,93 @@
+import { usageError } from '../command.js';
+import type { ReadValue } from './input.js';
+import type { CheckOptions } from './options.js';
+
+const FORM = 'application/x-www-form-urlencoded';
+const EXTRA_FIELD = 'surefetch_check';
+
+const isJsonType = (type: string) => /[/+]json\s*(;|$)/i.test(type);
+
+/** Each kind of data option, read as curl reads it. */
+async function readPart(option: string, value: string, read: ReadValue): Promise<string> {
+  if (option === 'data-raw') return value;
+  if (option === 'data-urlencode') {
+    const [, name = '', sign = '=', content = value] = /^([^=@]*)([=@])(.*)$/s.exec(value) ?? [];
+    const text = sign === '@' ? await read(`@${content}`) : content;
+    return `${name && `${name}=`}${encodeURIComponent(text)}`;
+  }
+  const text = await read(value);
+  const dropsLineBreaks = value[0] === '@' && !/binary|json/.test(option);
+  // Line breaks mean nothing in JSON, and an error's position is of more use with them.
+  return dropsLineBreaks && !/^\s*[{[]/.test(text) ? joinLines(text, value) : text;
+}
+
+function joinLines(text: string, file: string): string {
+  const lines = text
+    .split(/[\r\n]/)
+    .map((line) => line.trim())
+    .filter(Boolean);
+  // curl would run `amount=1` and `to=b` together into one wrong field.
+  if (lines.some((line, at) => at && line[0] !== '&' && !lines[at - 1]?.endsWith('&'))) {
+    throw usageError(
+      `${file} has several lines and is not JSON. Join form fields with &, or send it as it is with --data-binary.`,
+    );
+  }
+  return lines.join('');
+}
+
+function ensureJson(text: string, name: string): void {
+  try {
+    JSON.parse(text);
+  } catch (error) {
+    // The parser's own message would quote the body.
+    const position = /at position (\d+)/.exec((error as Error).message)?.[1];
+    const line = position && ` on line ${text.slice(0, Number(position)).split('\n').length}`;
+    throw usageError(
+      `${name} is not valid JSON${line ?? ''}. If your shell took its quotes, put it in a UTF-8 file and pass @FILE.`,
+    );
+  }
+}
+
+/**
+ * The body with one field added that no server acts on. Every byte of the user's stays, so that it
+ * asks for nothing more than the user did: no other amount, no other account.
+ */
+function withExtraField(body: string, type: string): string | undefined {
+  if (isJsonType(type) && /^\s*\{/.test(body)) {
+    const open = body.slice(0, body.lastIndexOf('}'));
+    return `${open}${/^\s*\{\s*$/.test(open) ? '' : ','}"${EXTRA_FIELD}":"changed"}`;
+  }
+  const isForm = type.toLowerCase().startsWith(FORM) && /^[^\s{<]+=/.test(body);
+  return isForm ? `${body}&${EXTRA_FIELD}=changed` : undefined;
+}
+
+/** The body and its changed twin. It gives `headers` a content type if they have none. */
+export async function readBodies(options: CheckOptions, headers: Headers, read: ReadValue) {
+  const { values, tokens } = options;
+  const parts: string[] = [];
+  for (const token of tokens) {
+    if (token.kind === 'option' && token.name.startsWith('data')) {
+      parts.push(await readPart(token.name, token.value ?? '', read));
+    }
+  }
+  const body = parts.join('&');
+  const given = values['changed-data'];
+  const chosen = given === undefined ? undefined : await readPart('changed-data', given, read);
+  if (chosen === body) throw usageError('--changed-data must differ from the body.');
+
+  const sample = body || chosen;
+  if (sample && !headers.has('content-type')) {
+    const isJson = values['data-json'] !== undefined || /^[\s'\0]*[{[]/.test(sample);
+    headers.set('content-type', isJson ? 'application/json' : FORM);
+  }
+  if (values['data-json'] && !headers.has('accept')) headers.set('accept', 'application/json');
+  const type = headers.get('content-type') ?? '';
+  if (isJsonType(type) && body) ensureJson(body, 'The body');
+  if (isJsonType(type) && chosen) ensureJson(chosen, '--changed-data');
+
+  return {
+    body,
+    changedBody: chosen ?? withExtraField(body, type),
+    changeIsChosen: chosen !== undefined,
+  };
+}

@@ -1,0 +1,43 @@
+import { createReadStream } from 'node:fs';
+import { type Surroundings, usageError } from '../command.js';
+
+export const MAX_MIB = 10;
+
+/** All of a stream, or `undefined` as soon as it is over the limit. */
+export async function readBounded(stream: AsyncIterable<Uint8Array>): Promise<Buffer | undefined> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    size += chunk.length;
+    if (size > MAX_MIB * 2 ** 20) return undefined;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+/** Gives an option's value as it is, or the text of the file that `@FILE` or `@-` names. */
+export type ReadValue = (value: string) => Promise<string>;
+
+export function valueReader(stdin: Surroundings['stdin']): ReadValue {
+  let stdinIsRead = false;
+  return async (value) => {
+    if (!value.startsWith('@')) return value;
+    const isStdin = value === '@-';
+    const name = isStdin ? 'Standard input' : `The file ${value.slice(1)}`;
+    if (isStdin && stdinIsRead) throw usageError('Only one option can read standard input (@-).');
+    stdinIsRead ||= isStdin;
+
+    const bytes = await readBounded(isStdin ? stdin : createReadStream(value.slice(1))).catch(
+      ({ code }: NodeJS.ErrnoException) => {
+        throw usageError(`${name} cannot be read (${code}). Check the path.`);
+      },
+    );
+    if (!bytes) throw usageError(`${name} is over ${MAX_MIB} MiB. Check with a smaller one.`);
+    if (!bytes.length) throw usageError(`${name} is empty.`);
+    try {
+      return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    } catch {
+      throw usageError(`${name} is not UTF-8 text. Save it as UTF-8.`);
+    }
+  };
+}
