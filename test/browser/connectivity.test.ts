@@ -1,0 +1,103 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { latch } from '../support/gateway.js';
+import { describeWithChromium } from '../support/requirements.js';
+import { expectOneCharge, NO_RETRY, PAID, useChromium } from './support.js';
+
+describeWithChromium('a page whose network comes and goes', () => {
+  const openSite = useChromium();
+
+  test('sends although navigator.onLine is false', async () => {
+    const { gateway, newTab } = await openSite();
+    const tab = await newTab();
+    await tab.page.evaluate(() => Object.defineProperty(navigator, 'onLine', { value: false }));
+    expect(await tab.pay({ id: 'order:1' })).toEqual(PAID);
+    await tab.enqueue({ id: 'order:2' });
+    await expect.poll(() => gateway.effects).toHaveLength(2);
+  });
+
+  test('completes every record through offline, online, offline in mid-resume, and online', async () => {
+    const { context, gateway, newTab } = await openSite();
+    const tab = await newTab(NO_RETRY);
+    onTestFinished(() => context.setOffline(false));
+    const ids = Array.from({ length: 20 }, (_, n) => `order:${n}`);
+    await context.setOffline(true);
+    await Promise.all(ids.map((id) => tab.pay({ id })));
+    await tab.open({ concurrency: 2, retry: { limit: 1 } });
+    await tab.start();
+    expect(await tab.list()).toHaveLength(20);
+    expect(gateway.requests).toEqual([]);
+
+    const outage = latch();
+    gateway.script({}, {}, {}, ...Array(2).fill({ after: outage.opened, lose: 'cut' }));
+    await context.setOffline(false);
+    await gateway.received(5);
+    await context.setOffline(true);
+    outage.open();
+    await expect
+      .poll(async () => (await tab.list()).filter((o) => o.attempts > 1).length)
+      .toBeGreaterThan(2);
+    expect(gateway.effects.length).toBeLessThan(20);
+
+    await context.setOffline(false);
+    await expect.poll(tab.list, { timeout: 30_000 }).toEqual([]);
+    expect(gateway.effects.map(({ text }) => JSON.parse(text).order).sort()).toEqual(ids.sort());
+    expect(gateway.keys()).toHaveLength(20);
+    expect(new Set((await tab.outcomes()).map(({ id }) => id))).toEqual(new Set(ids));
+  });
+
+  test.each([
+    ['online', 'window'],
+    ['visibilitychange', 'document'],
+  ])(
+    'a burst of %s events wakes start() at most once a second, until it stops',
+    async (...event) => {
+      const { gateway, newTab } = await openSite();
+      const tab = await newTab(NO_RETRY);
+      gateway.always({ front: { status: 503 } });
+      await tab.pay({ id: 'order:1' });
+
+      const { sentAt, sentAfterStop } = await tab.page.evaluate(async ([type, target]) => {
+        const sentAt = [];
+        const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+        shop.open({
+          retry: { limit: 0 },
+          fetch: (url, init) => sentAt.push(performance.now()) && fetch(url, init),
+        });
+        const began = performance.now();
+        const stop = shop.client.start();
+        const burst = setInterval(() => globalThis[target].dispatchEvent(new Event(type)), 10);
+        while (sentAt.length < 4) await pause(10);
+        stop();
+        const count = sentAt.length;
+        await pause(1200);
+        clearInterval(burst);
+        return { sentAt: sentAt.map((time) => time - began), sentAfterStop: sentAt.length - count };
+      }, event);
+
+      // The start and the first event send at once. Each later wake comes a second after the last.
+      expect(sentAt[2]).toBeGreaterThan(990);
+      expect(sentAt[3]).toBeGreaterThan(1990);
+      // Timers alone, which back off from seconds, would take far longer.
+      expect(sentAt[3]).toBeLessThan(15_000);
+      expect(sentAfterStop).toBe(0);
+    },
+  );
+
+  test('a wake event leaves a held operation alone, and a new start() takes it up', async () => {
+    const { gateway, newTab } = await openSite();
+    const tab = await newTab();
+    await tab.start();
+    gateway.script({ front: { status: 401 } });
+    expect(await tab.pay({ id: 'order:1' })).toMatchObject({ code: 'held' });
+    await tab.page.evaluate(() => {
+      dispatchEvent(new Event('online'));
+      return new Promise((resolve) => setTimeout(resolve, 500));
+    });
+    expect(gateway.requests).toHaveLength(1);
+
+    await tab.reload();
+    await tab.start();
+    await expect.poll(tab.outcomes).toMatchObject([{ status: 'succeeded' }]);
+    expectOneCharge(gateway);
+  });
+});

@@ -1,0 +1,91 @@
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { bundleForBrowser } from '../support/bundle.js';
+import { launchChromium } from '../support/chromium.js';
+import { startGateway } from '../support/gateway.js';
+
+export const PAID = { status: 201, body: { charge: 1 } };
+export const NO_RETRY = { retry: { limit: 0 } };
+
+/** A gateway that closes with the test. */
+export async function gatewayForTest(options) {
+  const gateway = await startGateway(options);
+  onTestFinished(() => gateway.close());
+  return gateway;
+}
+
+export function expectOneCharge(gateway) {
+  expect(gateway.keys()).toEqual([expect.stringMatching(/^[\da-f-]{36}$/)]);
+  expect(gateway.effects).toHaveLength(1);
+}
+
+/** The methods of `shop` (see page.ts) in a page or a worker. */
+export function shopIn(target) {
+  const call = (method) => (argument) =>
+    target.evaluate(([name, value]) => shop[name](value), [method, argument]);
+  const methods = ['open', 'pay', 'enqueue', 'resume', 'list', 'start'];
+  return {
+    ...Object.fromEntries(methods.map((method) => [method, call(method)])),
+    outcomes: () => target.evaluate(() => shop.outcomes),
+    errors: () => target.evaluate(() => shop.errors),
+  };
+}
+
+async function openTab(context, url, options) {
+  const page = await context.newPage();
+  const uncaught = [];
+  page.on('pageerror', (error) => uncaught.push(error));
+  onTestFinished(async () => {
+    await page.close();
+    expect(uncaught).toEqual([]);
+  });
+  await page.goto(url);
+  const tab = {
+    ...shopIn(page),
+    page,
+    devtools: () => context.newCDPSession(page),
+    /** Starts a payment that the page will not live to see the end of. */
+    beginPaying: (init) => page.evaluate((value) => void shop.pay(value), init),
+    async reload(next = options) {
+      await page.reload();
+      await tab.open(next);
+    },
+  };
+  await tab.open(options);
+  return tab;
+}
+
+/** Runs one Chromium for the enclosing suite. Returns the function that gives a test its site. */
+export function useChromium() {
+  let context = null;
+  let script = '';
+  let sites = 0;
+
+  beforeAll(async () => {
+    const args = ['--host-resolver-rules=MAP *.test 127.0.0.1', '--no-proxy-server'];
+    [context, script] = await Promise.all([
+      launchChromium({ args }),
+      bundleForBrowser(readFileSync(new URL('page.ts', import.meta.url), 'utf8')),
+    ]);
+  });
+  afterAll(() => context?.close());
+
+  /** An origin that no other test has used. Only `localhost` makes it a secure context. */
+  return async function openSite({ domain = 'localhost', pages = {} } = {}) {
+    const gateway = await gatewayForTest({
+      pages: {
+        '/': '<script type="module" src="/shop.js"></script>',
+        '/shop.js': script,
+        ...pages,
+      },
+    });
+    const origin = `http://shop${++sites}.${domain}:${gateway.port}`;
+    const newTab = (options = {}) => openTab(context, origin, options);
+    async function newTabs(count, options = {}) {
+      const tabs = [];
+      while (tabs.length < count) tabs.push(await newTab(options));
+      return tabs;
+    }
+    return { context, gateway, origin, newTab, newTabs };
+  };
+}
