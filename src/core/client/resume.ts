@@ -49,7 +49,7 @@ export async function resume(
   const records = await find(context, id);
   context.throttle.reset();
 
-  const drives = driveAll(context, records, () => createCall('resume', { signal }, !id));
+  const drives = driveAll(context, records, () => createCall('resume', { signal, throttled: !id }));
   const outcomes = await Promise.all(
     drives.map(({ call, flight, done }) =>
       abortable(done, signal, () => flight.unknown('aborted', signal?.reason)).then(

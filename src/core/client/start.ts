@@ -49,7 +49,7 @@ export function start(context: Context): () => void {
       const records = await loadUnresolved(context);
       backlog = records.length;
       const work = selectWork(context, records, !timed);
-      const makeCall = () => ({ ...createCall('start', { signal }), timed });
+      const makeCall = () => createCall('start', { signal, timed });
       for (const { flight, done } of driveAll(context, work, makeCall)) {
         running++;
         void done

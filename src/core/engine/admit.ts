@@ -1,11 +1,11 @@
 import { ConflictError, isOutcomeUnknown, NotSentError, OutcomeUnknownError } from '../errors.js';
 import { fingerprint } from '../http/fingerprint.js';
-import { type FixedRequest, fixRequest, type Target } from '../http/request.js';
+import { type FixedRequest, fixRequest } from '../http/request.js';
+import type { Target } from '../http/target.js';
 import { addWaiter, hasLapsed } from '../rules/transitions.js';
 import { type SettledRecord, type StoredRecord, toOperation } from '../storage/record.js';
 import type { Operation } from '../types.js';
-import { abortable } from '../util/abort.js';
-import { timeoutError } from '../util/time.js';
+import { elapsedMs, timeoutError } from '../util/time.js';
 import { type Call, createCall, wantsOutcome } from './call.js';
 import type { Context } from './context.js';
 import { freeId } from './deliver.js';
@@ -32,7 +32,7 @@ async function join(context: Context, call: Call, request: FixedRequest, record:
     record.method === request.method &&
     record.url === request.url &&
     record.fingerprint === fingerprint(request, record.token);
-  if (!isSame && call.init.onConflict !== 'join') {
+  if (!isSame && call.onConflict !== 'join') {
     throw new ConflictError('id_conflict', toOperation(record));
   }
   const flight = board(context, call, record);
@@ -46,11 +46,11 @@ async function join(context: Context, call: Call, request: FixedRequest, record:
 
 /** Saves a new operation if its id is free: empty, or holding only the `lapsed` receipt. */
 async function create(context: Context, call: Call, record: StoredRecord, lapsed?: StoredRecord) {
-  if (context.closing.aborted || call.init.signal?.aborted) return;
+  if (context.closing.aborted || call.signal?.aborted) return;
   const flight = board(context, call, record, record.token);
   call.flight = flight;
   const save = async () => {
-    const saved = await context.records.save(lapsed, record, true, call.init.timeoutMs);
+    const saved = await context.records.save(lapsed, record, true, call.timeoutMs);
     if (!saved) return withdraw(flight, call);
     flight.record = saved;
     flight.claimed = !!saved.holder;
@@ -73,12 +73,12 @@ async function createOrJoin(
   const { capacity, closing, flights } = context;
   for (let lapsed: StoredRecord | undefined; ; ) {
     const created = await capacity
-      .ifRoom(() => create(context, call, record, lapsed), call.init.timeoutMs)
+      .ifRoom(() => create(context, call, record, lapsed), call.timeoutMs)
       .catch((error) => {
         throw isOutcomeUnknown(error) ? error : new NotSentError('storage_failed', error);
       });
     if (created instanceof Flight) return created;
-    call.init.signal?.throwIfAborted();
+    call.signal?.throwIfAborted();
     if (closing.aborted) throw new NotSentError('closed');
 
     const existing = await lookUp(context, { ...toOperation(record), key: undefined });
@@ -100,26 +100,22 @@ async function createOrJoin(
 /** Gives a write its operation, new or joined, and boards the call. Nothing is sent here. */
 export async function admit(context: Context, call: Call, target: Target): Promise<Flight> {
   const { config, closing, admissions } = context;
-  const { id, group, signal } = target.init;
-  signal?.throwIfAborted();
-  const meta = JSON.parse(JSON.stringify({ meta: target.init.meta })).meta;
-  // Started now, so that a caller who goes on to change the body changes nothing.
-  const fixing = abortable(
-    abortable(fixRequest(config, target), signal),
-    closing,
-    () => new NotSentError('closed'),
-  );
+  const { timeoutMs = config.timeoutMs } = call;
+  call.signal?.throwIfAborted();
+  // Both are fixed now, so that a caller who goes on to change them changes nothing.
+  call.meta = call.meta && JSON.parse(JSON.stringify(call.meta));
+  const fixing = fixRequest(config, target, closing);
   fixing.catch(() => {});
 
   async function next(previous?: Promise<Flight | StoredRecord | undefined>) {
     const earlier = await previous;
     const request = await fixing;
     // Calls that queued behind a hung store do not each wait out a timeout of their own.
-    if (previous && context.records.hungAt > call.startedAt) {
+    if (previous && !earlier && elapsedMs() - call.startedAt >= timeoutMs) {
       throw new NotSentError('storage_failed', timeoutError('The store'));
     }
     call.secrets = request.secrets;
-    const record = newRecord(config, call, request, meta);
+    const record = newRecord(config, call, request);
     // A double click joins here, even if the first click is answered before the store is.
     const isDoubleClick =
       earlier instanceof Flight &&
@@ -133,11 +129,11 @@ export async function admit(context: Context, call: Call, target: Target): Promi
   }
 
   for (let delivered: string | undefined; ; ) {
-    const found = await admissions(group ?? id, next);
+    const found = await admissions(call.group ?? call.id, next);
     if (found instanceof Flight) return found;
     if (found.token === delivered) throw new ConflictError('still_unresolved', toOperation(found));
     delivered = found.token;
-    const delivery = createCall('resume', {}, false);
+    const delivery = createCall('resume', { throttled: false });
     await drive(board(context, delivery, found), delivery).catch(() => {});
   }
 }

@@ -3,6 +3,7 @@ import { toResponse } from '../http/response.js';
 import { earnsReceipt, finish, hasOtherWaiters, LINGER_MS, release } from '../rules/transitions.js';
 import { asideSlot, type SettledRecord, toOperation } from '../storage/record.js';
 import type { DefinitiveOutcome } from '../types.js';
+import { onAbort } from '../util/abort.js';
 import { isResuming } from './call.js';
 import type { Flight } from './flight.js';
 
@@ -47,6 +48,8 @@ export async function deliver(flight: Flight, result: SettledRecord): Promise<vo
 
   if (onOutcome && !closing.aborted) {
     const stopRenewing = flight.keepLease();
+    // A handler that outlives `close()` must not keep the outcome from the next client.
+    const stopListening = onAbort(closing, stopRenewing);
     flight.inHandler = true;
     try {
       await onOutcome(toOutcome(result, [...flight.calls].every(isResuming)));
@@ -55,6 +58,7 @@ export async function deliver(flight: Flight, result: SettledRecord): Promise<vo
       report(error);
     }
     flight.inHandler = false;
+    stopListening();
     stopRenewing();
   }
 

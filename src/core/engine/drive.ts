@@ -28,7 +28,7 @@ export async function drive(
     const result = (await (groups?.(flight.record.group, running) ?? running())) as SettledRecord;
     if (flight.mustDeliver && !mayBeReentrant) {
       flight.delivery ??= deliver(flight, result);
-      const bounded = within(callBudgetMs(config, 0), flight.delivery);
+      const bounded = within(callBudgetMs(config, 0), 'onOutcome', flight.delivery);
       await abortable(bounded, config.onOutcome && closing).catch(ignore);
     }
     return result;

@@ -1,5 +1,7 @@
 import { v4 as uuid } from 'uuid';
 import { OutcomeUnknownError, type UnknownCode } from '../errors.js';
+import type { Reply } from '../http/exchange.js';
+import { toResponse } from '../http/response.js';
 import { lease } from '../rules/transitions.js';
 import {
   asideSlot,
@@ -20,7 +22,7 @@ export class Flight {
   /** The record as last read or written. */
   record: StoredRecord;
   /** The save claimed the first attempt, which has not been made yet. */
-  claimed?: boolean;
+  claimed = false;
   /** The record is no longer stored. */
   gone?: boolean;
   /** The outcome, once there is nothing left to wait for but its delivery. */
@@ -34,10 +36,11 @@ export class Flight {
   moving?: Promise<unknown>;
   /** Settles when the call whose turn it is has finished it. */
   turn?: Promise<unknown> | undefined;
-  attempt?: AbortController;
+  /** Ends the attempt that is running. */
+  abort?: ((reason?: unknown) => void) | undefined;
   stopped?: UnknownCode;
-  /** Makes a copy of the last response. */
-  response?: () => Response;
+  /** The last response. */
+  reply?: Reply;
   /** Why the last attempt failed. */
   cause?: unknown;
   readonly #sleepers = new Set<() => void>();
@@ -144,7 +147,7 @@ export class Flight {
 
   stop(code: UnknownCode): void {
     this.stopped = code;
-    this.attempt?.abort();
+    this.abort?.();
     this.wake();
   }
 
@@ -155,7 +158,9 @@ export class Flight {
     const hint = mayBeCors
       ? ` If the server is up, CORS is a likely cause: it must allow the ${keyHeader} header.`
       : undefined;
-    return new OutcomeUnknownError(code, toOperation(this.record), this.response?.(), cause, hint);
+    const { record, reply } = this;
+    const response = reply && toResponse(record.url, reply, reply.body);
+    return new OutcomeUnknownError(code, toOperation(record), response, cause, hint);
   }
 }
 

@@ -2,35 +2,32 @@ import { v4 as uuid } from 'uuid';
 import { fingerprint } from '../http/fingerprint.js';
 import type { FixedRequest } from '../http/request.js';
 import type { Config } from '../options.js';
-import { type OpenRecord, OWN_PREFIX } from '../storage/record.js';
+import { FORMAT, type OpenRecord, OWN_PREFIX } from '../storage/record.js';
 import { type Call, wantsOutcome } from './call.js';
 
 /** The share of the server's retention that is left unused, for clock drift and time on the wire. */
 const RETENTION_MARGIN = 0.05;
 
 /** The record of a new operation, with its key made and put in its place. */
-export function newRecord(
-  config: Config,
-  call: Call,
-  request: FixedRequest,
-  meta: unknown,
-): OpenRecord {
+export function newRecord(config: Config, call: Call, request: FixedRequest): OpenRecord {
   const { keyHeader, provider, retentionMs } = config;
-  const { id, group, expiresInMs = Infinity, credentials } = call.init;
+  const { id, meta, group, expiresInMs = Infinity, init } = call;
   const { method, url, callersKey } = request;
   const token = uuid();
-  const key = callersKey ?? uuid();
+  const key = callersKey || uuid();
   const slot = id ?? (callersKey ? `${OWN_PREFIX}key:${key}` : token);
   const now = Date.now();
   const marginMs = retentionMs * RETENTION_MARGIN;
 
-  const keyed = { ...request, headers: new Headers(request.headers) };
+  // A copy, since the fingerprint is of the body without the key.
+  const keyed = { ...request };
   if (provider?.placeKey) provider.placeKey(keyed, key);
   else keyed.headers.set(keyHeader, key);
   // A call that will send at once claims its first attempt with the save.
   const sendsAtOnce = !call.throttled && !group;
 
   return {
+    format: FORMAT,
     id: slot,
     slot,
     token,
@@ -51,12 +48,14 @@ export function newRecord(
     request: {
       headers: [...keyed.headers],
       withheld: request.secrets.map(([name]) => name),
-      credentials,
+      credentials: init?.credentials,
       callersKey: !!callersKey,
       validFrom: now - marginMs,
       notBefore: 0,
       retryAt: 0,
     },
+    response: undefined,
+    lapsesAt: undefined,
     revision: '',
     body: keyed.body,
   };

@@ -18,7 +18,7 @@ export async function run(
   ahead?: Promise<unknown>,
 ): Promise<SettledRecord> {
   const { config, throttle, emit } = flight.context;
-  const timeoutMs = call.init.timeoutMs ?? config.timeoutMs;
+  const timeoutMs = call.timeoutMs ?? config.timeoutMs;
   const remainingMs = () => call.startedAt + callBudgetMs(config, timeoutMs) - elapsedMs();
   let pause: Pause | undefined = ahead && { reason: 'blocked' };
 

@@ -6,9 +6,9 @@ import type { Flight } from './flight.js';
 /** Records a definitive response as the flight's result. Returns false if it is not one. */
 export async function settle(
   flight: Flight,
-  { verdict, head, body, repeat }: Attempt,
+  { verdict, reply, repeat }: Attempt,
 ): Promise<boolean> {
-  if (!head || (verdict !== 'succeeded' && verdict !== 'refused')) return false;
+  if (!reply || (verdict !== 'succeeded' && verdict !== 'refused')) return false;
   const { config, emit, report } = flight.context;
   const refused = verdict === 'refused';
   const answered = (record: StoredRecord): SettledRecord => ({
@@ -16,8 +16,8 @@ export async function settle(
     state: verdict,
     request: undefined,
     lapsesAt: undefined,
-    response: head,
-    body,
+    response: reply,
+    body: reply.body,
   });
   let outcome = answered(flight.record);
   let mustDeliver = true;
@@ -47,6 +47,6 @@ export async function settle(
 
   flight.result = outcome;
   flight.mustDeliver = mustDeliver;
-  emit(outcome, { type: 'settled', status: verdict, httpStatus: head.status });
+  emit(outcome, { type: 'settled', status: verdict, httpStatus: reply.status });
   return true;
 }

@@ -48,10 +48,10 @@ async function findObstacle(
 async function conclude(flight: Flight, call: Call, end: Attempt): Promise<Pause> {
   const { config, emit, throttle } = flight.context;
   const { verdict, unsent } = end;
-  const httpStatus = end.head?.status;
+  const httpStatus = end.reply?.status;
   const state = verdict === 'hold' ? 'held' : verdict === 'expire' ? 'expired' : 'pending';
   const now = Date.now();
-  const floorMs = retryAfterMs(end.headers, now);
+  const floorMs = retryAfterMs(end.reply?.headers, now);
   const ms = Math.max(backoffMs(config, ++call.failures), floorMs);
   const change = { state, unsent, notBefore: floorMs && now + floorMs, retryAt: now + ms } as const;
   const noted = await flight.update((record) => endAttempt(record, flight.name, change), true);
@@ -95,8 +95,6 @@ export async function takeTurn(
   const obstacle = !flight.claimed && (await findObstacle(flight, call, record));
   if (obstacle) return obstacle;
   const end = await attempt(flight, call, record, limitMs);
-  if (!end) return BUSY;
-  flight.cause = end.cause;
-  if (end.copy) flight.response = end.copy;
+  if (!end.verdict) return BUSY;
   return (await settle(flight, end)) ? undefined : conclude(flight, call, end);
 }

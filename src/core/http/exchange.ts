@@ -3,57 +3,42 @@ import type { Config } from '../options.js';
 import { type Circumstances, judge } from '../rules/verdict.js';
 import type { Verdict } from '../types.js';
 import { type Bytes, readBody } from './body.js';
-import { adoptable, type ResponseHead, toResponse } from './response.js';
+import { toResponse } from './response.js';
 
-export interface Exchange {
-  verdict: Verdict;
-  headers?: Headers;
-  head?: ResponseHead;
-  body?: Bytes | undefined;
-  /** Makes a readable copy of the response. */
-  copy?: () => Response;
-  cause?: unknown;
+export interface Reply {
+  status: number;
+  statusText: string;
+  headers: Headers;
+  /** Absent if it is over the limit, or belongs to a redirect. */
+  body: Bytes | undefined;
 }
 
-/** One request, its whole response, and the verdict on it. Rejects if no whole response came. */
+/** One request and its whole response. */
 export async function exchange(
-  config: Config,
+  { fetch, maxResponseBytes }: Config,
   url: string,
   init: RequestInit,
-  circumstances: Circumstances & { attempt: number },
-): Promise<Exchange> {
-  const { fetch } = config;
-  // A redirect would turn the POST into a GET, or carry credentials elsewhere.
-  const response = await fetch(url, { ...init, redirect: 'manual' });
+): Promise<Reply> {
+  const response = await fetch(url, init);
   const { status, statusText, headers } = response;
   // A browser hides a redirect behind status 0. Some runtimes follow it all the same.
-  if (status < 200 || response.redirected)
-    return { verdict: 'hold', copy: () => adoptable(response) };
+  const body =
+    status && !response.redirected ? await readBody(response, maxResponseBytes) : undefined;
+  return { status, statusText, headers, body };
+}
 
-  const body = await readBody(response, config.maxResponseBytes);
-  const head: ResponseHead = { status, statusText, headers: [...headers] };
-  const copy = () => toResponse(url, head, body);
-  const answer = { headers, head, body, copy };
-  if (!body) {
-    return {
-      ...answer,
-      verdict: 'hold',
-      cause: new Error('The response is over maxResponseBytes.'),
-    };
-  }
-
+/** The caller's verdict on a whole reply, or else the provider's, or else the default. */
+export async function verdictOn(
+  { classify, provider }: Config,
+  url: string,
+  reply: Reply & { body: Bytes },
+  circumstances: Circumstances & { attempt: number },
+): Promise<Verdict> {
   const { attempt, repeat } = circumstances;
-  try {
-    const verdict =
-      (await config.classify?.(copy(), { attempt, repeat })) ??
-      (await config.provider?.classify?.(copy(), { attempt, repeat })) ??
-      judge({ status, headers, body }, circumstances);
-    ensure(
-      /^(succeeded|refused|retry|hold|expire)$/.test(verdict),
-      'classify must return a verdict',
-    );
-    return { ...answer, verdict };
-  } catch (cause) {
-    return { ...answer, verdict: 'retry', cause };
-  }
+  const verdict =
+    (await classify?.(toResponse(url, reply, reply.body), { attempt, repeat })) ??
+    (await provider?.classify?.(toResponse(url, reply, reply.body), { attempt, repeat })) ??
+    judge(reply, circumstances);
+  ensure(/^(succeeded|refused|retry|hold|expire)$/.test(verdict), 'classify must return a verdict');
+  return verdict;
 }

@@ -4,20 +4,28 @@ import { backoffMs, retryAfterMs } from '../rules/backoff.js';
 import { isTransient } from '../rules/verdict.js';
 import { abortable, onAbort } from '../util/abort.js';
 import { after, elapsedMs, timeoutError } from '../util/time.js';
-import { isCredential } from './credentials.js';
-import { isRead, mergeHeaders, type Target } from './request.js';
+import { isCredential, mergeHeaders } from './headers.js';
+import { isRead, type Target } from './target.js';
 
 const MAX_REDIRECTS = 20;
 
 async function sendOnce(config: Config, target: Target, signal: AbortSignal): Promise<Response> {
   const { fetch } = config;
+  const { method, body, options } = target;
   const headers = await mergeHeaders(config, target.headers);
-  const redirect = target.init.redirect ?? target.source?.redirect ?? 'follow';
+  const redirect = options.init?.redirect ?? target.source?.redirect ?? 'follow';
   // When a redirect changes origin, `fetch` drops `authorization` but no other credential.
   const guarded =
     redirect === 'follow' &&
     [...headers].some((header) => isCredential(header) && header[0] !== 'authorization');
-  const init = { ...target.init, headers, signal, redirect: guarded ? 'manual' : redirect };
+  const init = {
+    ...options.init,
+    method,
+    body,
+    headers,
+    signal,
+    redirect: guarded ? 'manual' : redirect,
+  };
 
   for (let url = target.url, hops = 0; ; hops++) {
     const response = await fetch((!hops && target.source) || url, init);
@@ -32,7 +40,7 @@ async function sendOnce(config: Config, target: Target, signal: AbortSignal): Pr
 
 /** Sends a read with retries, or an unprotected write once. No key, no record, no buffering. */
 export async function passThrough(config: Config, target: Target, closing: AbortSignal) {
-  const { signal: callers, timeoutMs = config.timeoutMs } = target.init;
+  const { signal: callers, timeoutMs = config.timeoutMs } = target.options;
   const deadline = elapsedMs() + callBudgetMs(config, timeoutMs);
 
   for (let attempts = 1; ; attempts++) {

@@ -1,15 +1,16 @@
 import type { Bytes } from '../http/body.js';
-import { type HeaderList, withoutCredentials } from '../http/credentials.js';
+import { type HeaderList, isCredential } from '../http/headers.js';
 import type { ResponseHead } from '../http/response.js';
 import type { Row } from '../store.js';
 import type { Operation, UnresolvedOperation } from '../types.js';
 
-const FORMAT = 1;
+export const FORMAT = 1;
 
 /** Starts the row ids that are not a caller's. */
 export const OWN_PREFIX = 'surefetch:';
 
 interface Common extends Omit<Operation, 'state'> {
+  format: typeof FORMAT;
   /** Tells this operation from any other that has had, or will have, its id. */
   token: string;
   /** Whether the caller named it, so that its success leaves a receipt. */
@@ -60,21 +61,28 @@ export type StoredRecord = OpenRecord | SettledRecord;
 /** Where an outcome waits once its id is free for another operation. */
 export const asideSlot = (token: string) => `${OWN_PREFIX}outcome:${token}`;
 
-export function toRow({ slot, revision, body, ...record }: StoredRecord): Row {
-  const { response, group, lapsesAt } = record;
+export function toRow(record: StoredRecord): Row {
+  const { slot, revision, body, response, group, lapsesAt } = record;
   const head = JSON.stringify({
-    format: FORMAT,
     ...record,
-    response: response && { ...response, headers: withoutCredentials(response.headers) },
+    slot: undefined,
+    revision: undefined,
+    body: undefined,
+    response: response && {
+      status: response.status,
+      statusText: response.statusText,
+      headers: [...response.headers].filter((header) => !isCredential(header)),
+    },
   });
   return { id: slot, revision, group: response ? undefined : group, lapsesAt, head, body };
 }
 
 export function fromRow({ id, revision, head, body, error }: Row): StoredRecord {
   try {
-    const { format, ...record } = JSON.parse(head);
+    const record = JSON.parse(head);
     const isWhole = record.token && record.waiters && (record.request ?? record.response).headers;
-    if (!error && format === FORMAT && isWhole) return { ...record, slot: id, revision, body };
+    if (!error && record.format === FORMAT && isWhole)
+      return Object.assign(record, { slot: id, revision, body });
   } catch {
     // The parser's own message would quote the record.
   }

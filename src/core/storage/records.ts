@@ -1,7 +1,7 @@
 import { v4 as uuid } from 'uuid';
 import { type Config, checkId, originOf } from '../options.js';
 import type { Row, RowHead, Store } from '../store.js';
-import { elapsedMs, timeoutError, within } from '../util/time.js';
+import { within } from '../util/time.js';
 import { fromRow, type StoredRecord, toRow } from './record.js';
 
 export type Records = ReturnType<typeof createRecords>;
@@ -15,10 +15,7 @@ export function createRecords(config: Config) {
     step: (store: Store, scope: string) => Promise<T>,
     timeoutMs = config.timeoutMs,
   ): Promise<T> {
-    return within(timeoutMs, step(config.store, scope()), () => {
-      records.hungAt = elapsedMs();
-      return timeoutError('The store');
-    });
+    return within(timeoutMs, 'The store', step(config.store, scope()));
   }
 
   async function write(
@@ -41,9 +38,7 @@ export function createRecords(config: Config) {
     return use((store, scope) => store.get(scope, id));
   }
 
-  const records = {
-    /** When a store call last timed out. */
-    hungAt: 0,
+  return {
     use,
     getRow,
 
@@ -82,5 +77,4 @@ export function createRecords(config: Config) {
       if (config.base) await use(async (store) => store.close?.());
     },
   };
-  return records;
 }

@@ -23,13 +23,12 @@ export function onAbort(signal: MaybeSignal, callback: () => void): () => void {
 
 /** As `work`, but rejects as soon as `signal` aborts. The work itself goes on. */
 export function abortable<T>(
-  work: T | PromiseLike<T>,
+  work: Promise<T>,
   signal: MaybeSignal,
   reason = (): unknown => signal?.reason,
 ): Promise<T> {
+  if (!signal) return work;
   return new Promise((resolve, reject) => {
-    Promise.resolve(work)
-      .then(resolve, reject)
-      .then(onAbort(signal, () => reject(reason())));
+    work.then(resolve, reject).then(onAbort(signal, () => reject(reason())));
   });
 }

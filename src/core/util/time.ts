@@ -13,8 +13,8 @@ export const timeoutError = (what: string) =>
   new DOMException(`${what} timed out.`, 'TimeoutError');
 
 /** As `work`, but rejects once `ms` have passed. */
-export function within<T>(ms: number, work: Promise<T>, reason?: () => unknown): Promise<T> {
+export function within<T>(ms: number, what: string, work: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
-    work.then(resolve, reject).then(after(ms, () => reject(reason?.())));
+    work.then(resolve, reject).then(after(ms, () => reject(timeoutError(what))));
   });
 }
