@@ -57,6 +57,8 @@ export async function startPostgres() {
   const listen = ['-D', data, '-h', '127.0.0.1', '-p', `${port}`, '-k', ''];
   const server = spawn(join(bin, 'postgres'), listen, options);
   const exited = once(server, 'exit');
+  // For a run that ends before it gets to `stop`.
+  process.once('exit', () => server.kill('SIGINT'));
   const urlOf = (database) => `postgres://postgres@127.0.0.1:${port}/${database}`;
 
   for (let tries = 1; ; tries++) {

@@ -28,8 +28,8 @@ export async function drive(
     const result = (await (groups?.(flight.record.group, running) ?? running())) as SettledRecord;
     if (flight.mustDeliver && !mayBeReentrant) {
       flight.delivery ??= deliver(flight, result);
-      const bounded = within(callBudgetMs(config, 0), 'onOutcome', flight.delivery);
-      await abortable(bounded, config.onOutcome && closing).catch(ignore);
+      const delivery = abortable(flight.delivery, config.onOutcome && closing);
+      await within(callBudgetMs(config, 0), 'onOutcome', delivery).catch(ignore);
     }
     return result;
   } catch (error) {
