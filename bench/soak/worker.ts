@@ -1,0 +1,35 @@
+// One of the soak's processes: it submits the orders that it is sent, and resumes everyone's.
+import { createClient, isOutcomeUnknown } from 'surefetch';
+import { openStore } from '../../test/fleet/open-store.js';
+
+const { storage, baseUrl } = JSON.parse(process.argv[2]);
+const { store } = await openStore(storage);
+
+/** Resolves once the message has left, so that a kill cannot take it back. */
+const tell = (message) => new Promise((resolve) => process.send(message, resolve));
+
+const client = createClient({
+  baseUrl,
+  scope: 'soak',
+  store,
+  timeoutMs: 10_000,
+  retry: { baseDelayMs: 20, maxDelayMs: 500 },
+  async onOutcome({ operation, response }) {
+    await tell({ delivered: operation.meta, charge: (await response.json()).charge });
+  },
+  onError: (error) => tell({ fault: `${error}` }),
+});
+
+process.on('message', async ({ order, method }) => {
+  const init = { method: 'POST', id: `order:${order}`, json: { order }, meta: order };
+  try {
+    await client[method]('/charges', init);
+  } catch (error) {
+    if (!isOutcomeUnknown(error) || error.code === 'storage_failed') tell({ fault: `${error}` });
+  }
+  tell({ accepted: order });
+});
+process.on('disconnect', () => process.exit());
+
+client.start();
+tell({ ready: true });
