@@ -1,5 +1,5 @@
 import { createCollection, localOnlyCollectionOptions } from '@tanstack/db';
-import { startOfflineExecutor } from '@tanstack/offline-transactions';
+import { IndexedDBAdapter, startOfflineExecutor } from '@tanstack/offline-transactions';
 
 const DAY_MS = 24 * 3_600_000;
 
@@ -7,12 +7,13 @@ const DAY_MS = 24 * 3_600_000;
  * @tanstack/offline-transactions in a page, set up as its README does. `send(data, idempotencyKey)`
  * makes the request: it is retried when it throws, unless it throws a `NonRetriableError`.
  */
-export async function startOfflineTransactions(send) {
+export async function startOfflineTransactions(send, database = 'payments') {
   const payments = createCollection(
     localOnlyCollectionOptions({ id: 'payments', getKey: ({ id }) => id }),
   );
   const executor = startOfflineExecutor({
     collections: { payments },
+    storage: new IndexedDBAdapter(database),
     mutationFns: {
       pay: ({ transaction, idempotencyKey }) =>
         send(transaction.mutations[0].modified.data, idempotencyKey),
