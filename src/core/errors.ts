@@ -88,6 +88,12 @@ export function isOutcomeUnknown(error: unknown): boolean {
   return !!findOutcomeUnknown(error);
 }
 
+/** For a call that only uses the store: any error that is not the caller's own is the store's. */
+export function asStorageFailure(error: unknown): never {
+  const isCallers = error instanceof TypeError || error instanceof ConflictError;
+  throw isCallers ? error : new NotSentError('storage_failed', error);
+}
+
 /** Misuse is a `TypeError` that names the rule. */
 export function ensure(condition: unknown, rule: string): asserts condition {
   if (!condition) throw new TypeError(`surefetch: ${rule}`);

@@ -72,7 +72,7 @@ test.each(['list', 'resume', 'getRequest', 'forget', 'clear'])(
     const { client, store, finish } = await setupVirtual();
     store.faults.all = never;
     const { error, at } = await finish(client[method](/get/.test(method) ? 'order' : undefined));
-    expect(error.message).toMatch(/store/);
+    expect(error).toMatchObject({ name: 'NotSentError', code: 'storage_failed' });
     expect(at).toBeLessThanOrEqual(30_000);
   },
 );

@@ -1,4 +1,5 @@
 import { type Context, createContext } from '../engine/context.js';
+import { asStorageFailure } from '../errors.js';
 import { type Platform, resolveOptions } from '../options.js';
 import type { Client, ClientOptions } from '../types.js';
 import { clear, forget } from './forget.js';
@@ -24,10 +25,10 @@ export function createClientOn(platform: Platform, options: ClientOptions): Clie
     resume: (options) => resume(context, options),
     start: () => start(context),
     close: () => close(context),
-    list: () => list(context),
+    list: () => list(context).catch(asStorageFailure),
     subscribe: createSubscribe(context),
-    getRequest: (id) => getRequest(context, id),
-    forget: (id, options) => forget(context, id, options?.force),
-    clear: (options) => clear(context, options?.force),
+    getRequest: (id) => getRequest(context, id).catch(asStorageFailure),
+    forget: (id, options) => forget(context, id, options?.force).catch(asStorageFailure),
+    clear: (options) => clear(context, options?.force).catch(asStorageFailure),
   };
 }

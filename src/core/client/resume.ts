@@ -4,7 +4,7 @@ import type { Context } from '../engine/context.js';
 import { toOutcome } from '../engine/deliver.js';
 import { drive } from '../engine/drive.js';
 import { board } from '../engine/flight.js';
-import { NotSentError, type OutcomeUnknownError } from '../errors.js';
+import { asStorageFailure, NotSentError, type OutcomeUnknownError } from '../errors.js';
 import { checkId } from '../options.js';
 import { hasLapsed } from '../rules/transitions.js';
 import type { StoredRecord } from '../storage/record.js';
@@ -34,7 +34,7 @@ export function driveAll(context: Context, records: StoredRecord[], makeCall: ()
 }
 
 async function find(context: Context, id: string | undefined): Promise<StoredRecord[]> {
-  if (id === undefined) return loadUnresolved(context);
+  if (id === undefined) return loadUnresolved(context).catch(asStorageFailure);
   checkId(id);
   const record = await lookUp(context, { id } as Operation);
   return record && !hasLapsed(record, Date.now()) ? [record] : [];

@@ -1,17 +1,16 @@
 import { randomUUID } from 'node:crypto';
-import { fileURLToPath } from 'node:url';
 import pg from 'pg';
 import { idempotent, migrate } from 'surefetch/server';
-import { startPostgres } from '../test/support/postgres.js';
+import { startPostgres } from '../../test/support/postgres.js';
+import { median, perSecond } from '../support/measure.js';
+import { printTable, printTargets } from '../support/report.js';
 
 const ROUNDS = 7;
 const CASES = [
-  { inFlight: 1, bodyBytes: 100, requests: 600 },
-  { inFlight: 64, bodyBytes: 100, requests: 1500 },
+  { inFlight: 1, bodyBytes: 100, requests: 1500 },
+  { inFlight: 64, bodyBytes: 100, requests: 4000 },
   { inFlight: 8, bodyBytes: 500_000, requests: 60 },
 ];
-
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** The lightest effect there is, one insert, so that the key's share of the cost is at its largest. */
 async function transfer(request, { tx }) {
@@ -36,27 +35,22 @@ function withoutKey(pool) {
   };
 }
 
-async function perSecond(handler, keys, { inFlight, bodyBytes }) {
+function throughput(handler, keys, { inFlight, bodyBytes }) {
   const body = JSON.stringify({ amount: 4200, note: 'x'.repeat(bodyBytes) });
-  const queue = keys.values();
-  const send = async () => {
-    for (const key of queue) {
-      const init = { method: 'POST', headers: { 'idempotency-key': key }, body };
-      const response = await handler(new Request('http://localhost/transfers', init));
-      await response.arrayBuffer();
-      if (response.status !== 201) throw new Error(`The handler answered ${response.status}.`);
-    }
-  };
-  const start = performance.now();
-  await Promise.all(Array.from({ length: inFlight }, send));
-  return keys.length / ((performance.now() - start) / 1000);
+  async function send(index) {
+    const init = { method: 'POST', headers: { 'idempotency-key': keys[index] }, body };
+    const response = await handler(new Request('http://localhost/transfers', init));
+    await response.arrayBuffer();
+    if (response.status !== 201) throw new Error(`The handler answered ${response.status}.`);
+  }
+  return perSecond(send, keys.length, inFlight);
 }
 
 /**
  * Requests a second on a throwaway Postgres with a pool of ten. Handlers are called directly, as
  * HTTP would add the same cost to each side. Ratios are medians of the ratios within each round.
  */
-export async function measureServer() {
+async function measure() {
   const postgres = await startPostgres();
   const pool = new pg.Pool({ connectionString: await postgres.createDatabase(), max: 10 });
   try {
@@ -70,9 +64,9 @@ export async function measureServer() {
       const rounds = [];
       for (let round = 0; round <= ROUNDS; round++) {
         const keys = Array.from({ length: requests }, () => randomUUID());
-        const noKey = await perSecond(plain, keys, load);
-        const firstRun = await perSecond(keyed, keys, load);
-        const replay = await perSecond(keyed, keys, load);
+        const noKey = await throughput(plain, keys, load);
+        const firstRun = await throughput(keyed, keys, load);
+        const replay = await throughput(keyed, keys, load);
         const warm = round > 0;
         if (warm) rounds.push({ noKey, firstRun, replay });
       }
@@ -93,4 +87,19 @@ export async function measureServer() {
   }
 }
 
-if (process.argv[1] === fileURLToPath(import.meta.url)) console.table(await measureServer());
+export async function run() {
+  const figures = await measure();
+  const label = ({ inFlight, bodyBytes }) => `${inFlight} in flight, ${bodyBytes} B`;
+  printTable(
+    'surefetch/server on Postgres, requests a second',
+    ['', 'no key', 'first run', 'replay'],
+    figures.map((row) => [label(row), row.noKey, row.firstRun, row.replay]),
+  );
+  printTargets(
+    'Server targets',
+    figures.flatMap((row) => [
+      [`${label(row)}: first run against no key`, row.firstRunToNoKey, 0.5],
+      [`${label(row)}: replay against first run`, row.replayToFirstRun, 1],
+    ]),
+  );
+}

@@ -1,0 +1,46 @@
+import { randomUUID } from 'node:crypto';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
+import pg from 'pg';
+import { fileStore } from 'surefetch/file';
+import { postgresStore } from 'surefetch/postgres';
+import { sqliteStore } from 'surefetch/sqlite';
+import { startPostgres } from '../../test/support/postgres.js';
+
+/** How to open each durable store at a location: a path, or a database URL. */
+export const OPENERS = {
+  file: (path) => ({ store: fileStore(path), release: () => {} }),
+  SQLite(path) {
+    const db = new Database(path);
+    return { store: sqliteStore(db), release: () => db.close() };
+  },
+  Postgres(url) {
+    const pool = new pg.Pool({ connectionString: url, idleTimeoutMillis: 1000 });
+    return { store: postgresStore(pool), release: () => pool.end() };
+  },
+};
+
+/** Runs `use` with fresh storage on this machine's disk, and removes it afterwards. */
+export async function withStorage(use) {
+  const root = mkdtempSync(join(tmpdir(), 'surefetch-bench-'));
+  const postgres = await startPostgres();
+  const opened = [];
+  const locate = (kind) =>
+    kind === 'Postgres' ? postgres.createDatabase() : join(root, randomUUID());
+  async function open(kind, location) {
+    opened.push(OPENERS[kind](location ?? (await locate(kind))));
+    return opened.at(-1).store;
+  }
+  try {
+    return await use({ locate, open });
+  } finally {
+    for (const { store, release } of opened) {
+      await store.close?.();
+      await release();
+    }
+    await postgres.stop();
+    rmSync(root, { recursive: true, force: true });
+  }
+}
