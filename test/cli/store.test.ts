@@ -1,4 +1,4 @@
-import { chownSync, readdirSync, readFileSync } from 'node:fs';
+import { chownSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { createClient } from 'surefetch';
 import { fileStore } from 'surefetch/file';
@@ -177,10 +177,12 @@ test('an unreadable record is reported beside the others, and needs --force', as
   expect((await operator('list')).code).toBe(0);
 });
 
-test.runIf(process.geteuid?.() === 0)("root does not rewrite another user's store", async () => {
-  const { directory, pay, operator, ids } = await startApp();
+test.runIf(process.geteuid?.() === 0)("root's forget leaves the store to its owner", async () => {
+  const { directory, pay, operator } = await startApp();
   await pay('a');
-  chownSync(join(directory, 'surefetch-store'), 1234, 1234);
-  expect((await operator('forget', 'a', '--force')).stderr).toContain("sudo -u '#1234'");
-  expect(await ids()).toEqual(['a']);
+  const root = join(directory, 'surefetch-store');
+  chownSync(root, 1234, 1234);
+  expect((await operator('forget', 'a', '--force')).code).toBe(0);
+  const journals = readdirSync(root).filter((name) => name.endsWith('journal'));
+  expect(journals.map((name) => statSync(join(root, name)).uid)).toEqual([1234]);
 });

@@ -64,15 +64,7 @@ Exit codes: 0 dropped, 1 not dropped, 2 wrong usage`,
     if (values.receipt && !(values.scope && values.origin)) {
       throw usageError('--receipt needs --scope and --origin.');
     }
-    const { store, owner } = openStore(values.dir);
-    // Erasing rewrites the store's files, which the app could not open if they were root's.
-    if ((process.geteuid?.() ?? owner) !== owner) {
-      throw new CommandError(
-        'no_access',
-        `The store belongs to another user. Run this as its owner: sudo -u '#${owner}' ...`,
-      );
-    }
-
+    const store = openStore(values.dir);
     const account = await findHolder(store, id, values);
     const { operations } = await readAccount(store, account);
     const key = operations.find((operation) => operation.id === id)?.key;

@@ -33,7 +33,7 @@ Exit codes: 0 listed, 1 no store there or an unreadable record, 2 wrong usage`,
     if (positionals.length > (values.dir === undefined ? 1 : 0)) {
       throw usageError('Give one directory, in quotes if it has spaces.');
     }
-    const { store } = openStore(values.dir ?? positionals[0]);
+    const store = openStore(values.dir ?? positionals[0]);
 
     const found = [];
     for (const account of await findAccounts(store, values)) {

@@ -17,13 +17,12 @@ export const STORE_HELP = `  --dir DIRECTORY  What the app passes to fileStore()
   --scope SCOPE    Only this scope, such as user:42
   --origin ORIGIN  Only this API, such as https://api.shop.example`;
 
-/** The user that owns the store in `directory`, if there is one. */
-function ownerOf(directory: string): number | undefined {
+function hasStore(directory: string): boolean {
   try {
-    return statSync(rootOf(directory)).uid;
+    return statSync(rootOf(directory)).isDirectory();
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
-    if (code === 'ENOENT' || code === 'ENOTDIR') return undefined;
+    if (code === 'ENOENT' || code === 'ENOTDIR') return false;
     throw new CommandError(
       'no_access',
       `${directory} cannot be read (${code}). Run this as the user that runs the app.`,
@@ -32,16 +31,14 @@ function ownerOf(directory: string): number | undefined {
 }
 
 /** A store that exists already. `fileStore` alone would show a wrong directory as an empty store. */
-export function openStore(path = DEFAULT_DIRECTORY): { store: Store; owner: number } {
+export function openStore(path = DEFAULT_DIRECTORY): Store {
   const directory = resolve(path);
-  const owner = ownerOf(directory);
-  if (owner !== undefined) return { store: fileStore(directory), owner };
+  if (hasStore(directory)) return fileStore(directory);
 
   const isInside = basename(directory) === basename(rootOf(''));
   const near = isInside ? dirname(directory) : join(directory, DEFAULT_DIRECTORY);
-  const advice =
-    ownerOf(near) === undefined
-      ? 'Pass --dir what the app passes to fileStore(). The store appears with its first write.'
-      : `Did you mean --dir ${near}?`;
+  const advice = hasStore(near)
+    ? `Did you mean --dir ${near}?`
+    : 'Pass --dir what the app passes to fileStore(). The store appears with its first write.';
   throw new CommandError('no_store', `There is no file store in ${directory}. ${advice}`);
 }
