@@ -14,8 +14,14 @@ export interface EncryptionOptions {
 }
 
 export interface EncryptedStore extends Store {
-  /** Rewrites unresolved operations under the first key. Receipts stay as they are until they lapse. */
-  reencrypt(): Promise<{ rewritten: number; unreadable: number }>;
+  /**
+   * Rewrites unresolved operations under the first key. Receipts stay as they are until they lapse.
+   * @param only One client's operations. Required where the store has no `scopes()`, as in IndexedDB.
+   */
+  reencrypt(only?: {
+    baseUrl: string | URL;
+    scope: string;
+  }): Promise<{ rewritten: number; unreadable: number }>;
 }
 
 /** A head stays JSON, which a client without the keys reports as unreadable and leaves in place. */
@@ -126,10 +132,17 @@ export function encryptedStore(store: Store, options: EncryptionOptions): Encryp
       await store.close?.();
     },
 
-    async reencrypt() {
-      if (!store.scopes) throw new TypeError('reencrypt() needs a store that has scopes().');
+    async reencrypt(only) {
+      const scopes = only
+        ? [`${new URL(only.baseUrl).origin} ${only.scope}`]
+        : await store.scopes?.();
+      if (!scopes) {
+        throw new TypeError(
+          'This store cannot list its scopes. Call reencrypt({ baseUrl, scope }).',
+        );
+      }
       const counts = { rewritten: 0, unreadable: 0 };
-      for (const scope of await store.scopes()) {
+      for (const scope of scopes) {
         const rows = (await store.list(scope)).values();
         // A few at once share a commit, and still keep few bodies in memory.
         const workers = Array.from({ length: 8 }, async () => {

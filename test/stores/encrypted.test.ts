@@ -177,6 +177,16 @@ test('after reencrypt(), only receipts need the old key', async () => {
   expect(await errorOf(after, 'receipt')).toMatch(/None of the keys/);
 });
 
+test('reencrypt() takes one scope where the store cannot list them', async () => {
+  const raw = { ...memoryStore(), scopes: undefined };
+  await saved(under(raw, oldKey), row('a'));
+  const store = under(raw, newKey, oldKey);
+  await expect(store.reencrypt()).rejects.toThrow(/reencrypt\({ baseUrl, scope }\)/);
+  const only = { baseUrl: 'https://api.example/v1/', scope: 'user:1' };
+  expect(await store.reencrypt(only)).toEqual({ rewritten: 1, unreadable: 0 });
+  expect(await errorOf(under(raw, newKey), 'a')).toBeUndefined();
+});
+
 test('reencrypt() does not disturb a request in flight', async () => {
   const { gateway, clientOn, pay } = await shop();
   const raw = memoryStore();
