@@ -21,7 +21,7 @@ const watchedPools = new WeakSet<PgPool>();
 
 // pg emits 'error' when the database ends a connection: on the pool while it is idle, on the
 // connection while it is in use. Unheard, that ends the process. Queries reject by themselves.
-async function checkOut(pool: PgPool, signal: AbortSignal | undefined): Promise<PgConnection> {
+export async function checkOut(pool: PgPool, signal?: AbortSignal): Promise<PgConnection> {
   if (!watchedPools.has(pool)) pool.on('error', ignore);
   watchedPools.add(pool);
   const connecting = pool.connect().then((connection) => {
@@ -36,7 +36,7 @@ async function checkOut(pool: PgPool, signal: AbortSignal | undefined): Promise<
   }
 }
 
-function checkIn(connection: PgConnection, destroy: boolean): void {
+export function checkIn(connection: PgConnection, destroy: boolean): void {
   connection.release(destroy);
   connection.off('error', ignore);
 }

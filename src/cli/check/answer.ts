@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isReplay } from '../../core/rules/verdict.js';
 import { MAX_MIB, readBounded } from './input.js';
 
 /** What came back. Only `status` and `summary` are ever printed: the rest may echo a credential. */
@@ -9,8 +10,6 @@ export interface Answer {
   headers: Headers;
   text: string;
 }
-
-const REPLAY_HEADER = /^(x-)?idempoten(t|cy)-(key-)?replay(ed)?$/;
 
 const noAnswer = (reason: string): Answer => ({
   status: 0,
@@ -43,8 +42,7 @@ export const isBusy = ({ status }: Answer) => [409, 423, 425].includes(status);
 export const isRefusal = ({ status }: Answer) =>
   status >= 400 && status < 500 && ![401, 403, 407, 408, 419, 423, 425, 429].includes(status);
 
-export const isMarkedReplay = ({ headers }: Answer) =>
-  [...headers].some(([name, value]) => REPLAY_HEADER.test(name) && /^(true|1)$/i.test(value));
+export const isMarkedReplay = ({ headers }: Answer) => isReplay(headers);
 
 /** A store may reorder JSON's fields. Long numbers are compared as text, since parsing rounds them. */
 function content(text: string): unknown {

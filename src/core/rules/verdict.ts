@@ -19,6 +19,12 @@ const REPLAY_HEADER = /^(x-)?idempoten(t|cy)-(key-)?replay(ed)?$/;
 const ABOUT_THE_KEY = /idempoten/i;
 const IN_PROGRESS = /in.?(progress|flight)|process(ing|ed)|running|concurrent|outstanding/i;
 
+export function isReplay(headers: Headers): boolean {
+  return [...headers].some(
+    ([name, value]) => REPLAY_HEADER.test(name) && /^(true|1)$/i.test(value),
+  );
+}
+
 export function isTransient(status: number): boolean {
   return status >= 500 || [408, 423, 425, 429].includes(status);
 }
@@ -29,9 +35,7 @@ export function judge(
   { repeat, attended, callersKey }: Circumstances,
 ): Verdict {
   if (status < 400) return status >= 200 && status < 300 ? 'succeeded' : 'hold';
-  if ([...headers].some(([name, value]) => REPLAY_HEADER.test(name) && /^(true|1)$/i.test(value))) {
-    return status >= 500 ? 'hold' : 'refused';
-  }
+  if (isReplay(headers)) return status >= 500 ? 'hold' : 'refused';
   if (isTransient(status)) return 'retry';
 
   const text = new TextDecoder().decode(body).trim();

@@ -16,7 +16,7 @@ export function createCapacity(config: Config, records: Records) {
     try {
       const count = await records.use((store, scope) => store.count(scope), timeoutMs);
       room = config.maxOperations - count - saving;
-      // Counting costs time in proportion to the backlog, so a long one is counted less often.
+      // Counting can cost time in proportion to the backlog, so a long one is counted less often.
       recountAt = elapsedMs() + 1000 + count / 10;
     } finally {
       counting = undefined;

@@ -1,6 +1,7 @@
+import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
-import { readAt, withFile } from './disk.js';
-import { StartOver } from './errors.js';
+import { readAt } from './disk.js';
+import { StartOver, unlessMissing } from './errors.js';
 import type { Manifest, Seal } from './frame.js';
 import {
   bucketOf,
@@ -37,6 +38,8 @@ export class Archive {
   readonly #confirm: () => void;
   /** Stands in for a damaged index until the next generation has a new one. */
   #repaired: Buffer | undefined;
+  /** Open from a task's first lookup until `close`, so that a batch shares it. */
+  #indexFd: number | undefined;
 
   /** @param confirm Throws `StartOver` if a later generation may have changed the files. */
   constructor(directory: string, manifest: Manifest, confirm: () => void) {
@@ -79,6 +82,18 @@ export class Archive {
     return join(this.#directory, this.manifest.segments[segment] as string);
   }
 
+  close(): void {
+    if (this.#indexFd !== undefined) closeSync(this.#indexFd);
+    this.#indexFd = undefined;
+  }
+
+  #readIndex(at: number, length: number): Buffer | undefined {
+    this.#indexFd ??= unlessMissing(() =>
+      openSync(join(this.#directory, this.manifest.index), 'r'),
+    );
+    return this.#indexFd === undefined ? undefined : readAt(this.#indexFd, at, length);
+  }
+
   get #pageCount(): number {
     return this.#repaired ? this.#repaired.length / PAGE_BYTES : this.manifest.pages;
   }
@@ -86,9 +101,7 @@ export class Archive {
   #pages(first: number, count: number): Buffer[] {
     const at = first * PAGE_BYTES;
     const length = count * PAGE_BYTES;
-    const bytes =
-      this.#repaired?.subarray(at, at + length) ??
-      withFile(join(this.#directory, this.manifest.index), (fd) => readAt(fd, at, length));
+    const bytes = this.#repaired?.subarray(at, at + length) ?? this.#readIndex(at, length);
     return Array.from({ length: count }, (_, index) => {
       const page = bytes?.subarray(index * PAGE_BYTES, (index + 1) * PAGE_BYTES);
       return page && isIntact(page, first + index) ? page : this.#repair();

@@ -101,9 +101,10 @@ export class Generations {
     }
   }
 
-  /** Closes the descriptor. What was read stays, so the next task reads only what is new. */
+  /** Closes the descriptors. What was read stays, so the next task reads only what is new. */
   release(): void {
     this.#current?.journal.close();
+    this.#current?.archive?.close();
   }
 
   async #waitForSealer(sealed: Generation): Promise<void> {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { notWritten, type Store } from '../../core/store.js';
 import { installMigrations } from '../../sql/migrations.js';
-import { poolTransaction } from '../../sql/pool.js';
+import { checkIn, checkOut, poolTransaction } from '../../sql/pool.js';
 import type { PgPool, QueryResult } from '../../sql/types.js';
 import type { SqlChange } from './columns.js';
 import { MIGRATIONS, NOW } from './postgres-schema.js';
@@ -16,12 +16,9 @@ const MAX_TRIES = 200;
 /** Errors that Postgres raises before a commit. A pooler reports a lost server in class 08. */
 const ROLLED_BACK = /^((0A|2[2358]|3[DF]|42|5[345]|P0)...|40001|40P01|57014)$/;
 
-const ignore = () => {};
-
 /** Runs one statement as its own transaction. Unnamed statements work behind any pooler. */
 async function statement<T>(pool: PgPool, text: string, values: unknown[]): Promise<T[]> {
-  const connection = await pool.connect().catch((error) => Promise.reject(notWritten(error)));
-  connection.on('error', ignore);
+  const connection = await checkOut(pool).catch((error) => Promise.reject(notWritten(error)));
   let broken = false;
   try {
     for (let tries = 1; ; tries++) {
@@ -38,8 +35,7 @@ async function statement<T>(pool: PgPool, text: string, values: unknown[]): Prom
       }
     }
   } finally {
-    connection.release(broken);
-    connection.off('error', ignore);
+    checkIn(connection, broken);
   }
 }
 
@@ -72,8 +68,6 @@ function encodeBatch(changes: SqlChange[]): [string, Buffer] {
   return [JSON.stringify([...scopes.values()]), Buffer.concat(bodies)];
 }
 
-const watchedPools = new WeakSet<PgPool>();
-
 /**
  * Keeps operations in Postgres, so that any host finishes what another began. It creates its tables
  * at first use.
@@ -89,9 +83,6 @@ export function postgresStore(pool: PgPool): Store {
   let installed: Promise<void> | undefined;
 
   async function query<T>(sql: string, values: unknown[]): Promise<T[]> {
-    // When the database ends an idle connection, an unheard 'error' would end the process.
-    if (!watchedPools.has(pool)) pool.on('error', ignore);
-    watchedPools.add(pool);
     installed ??= install(pool).catch((error) => {
       installed = undefined;
       throw notWritten(error);

@@ -76,7 +76,8 @@ export function installSchema(sql: SqliteConnection): void {
   // A database that holds the application's data keeps the mode and journal that it was given.
   if (file && !sql.all('select 1 from sqlite_master limit 1').length) {
     makePrivate(file);
-    sql.db.exec('pragma journal_mode = wal');
+    // A commit logs whole pages, and changes a few small rows in each.
+    sql.db.exec('pragma page_size = 2048; pragma journal_mode = wal');
   }
   sql.transaction(() => {
     sql.db.exec(
