@@ -56,8 +56,21 @@ const CLAIM_FUNCTION = `
     return '{"state":"new"}';
   end $$`;
 
+// A procedure keeps its plan, as a named statement would, and also works behind a pooler.
+const KEEP_PROCEDURE = `
+  create procedure surefetch_keep(bytea, text, text, text, float8, bytea, integer, text, bytea)
+  language plpgsql as $$ begin
+    insert into surefetch_keys (id, kind, scope, key, expires_at, fingerprint, status, headers, body)
+    values ($1, $2, $3, $4, clock_timestamp() + $5 * interval '1 millisecond', $6, $7, $8, $9);
+  end $$`;
+
 export const MIGRATIONS: Migrations = [
-  [KEYS_TABLE, 'create index surefetch_keys_expiry on surefetch_keys (expires_at)', CLAIM_FUNCTION],
+  [
+    KEYS_TABLE,
+    'create index surefetch_keys_expiry on surefetch_keys (expires_at)',
+    CLAIM_FUNCTION,
+    KEEP_PROCEDURE,
+  ],
 ];
 
 /** Has no parameters, so that it can travel with `BEGIN`. It holds only a hash and numbers. */
@@ -66,9 +79,7 @@ export function claimStatement(id: Buffer, timeoutMs: number): string {
   return `select surefetch_claim(${wanted}, ${id.readBigInt64BE()}, ${Math.ceil(timeoutMs)}) as claim`;
 }
 
-export const INSERT_KEY = `
-  insert into surefetch_keys (id, kind, scope, key, expires_at, fingerprint, status, headers, body)
-  values ($1, $2, $3, $4, clock_timestamp() + $5::float8 * interval '1 millisecond', $6, $7, $8, $9)`;
+export const INSERT_KEY = 'call surefetch_keep($1, $2, $3, $4, $5, $6, $7, $8, $9)';
 
 export const FAIL_TRANSACTION = `do $$ begin raise 'surefetch: inFlightTimeoutMs has passed'; end $$`;
 
