@@ -22,8 +22,15 @@ export function isResponse(value: unknown): value is Response {
 /** Turns every way in which `work` can end into a response that reveals nothing of the error. */
 export async function answer(
   onError: (error: unknown) => void,
+  request: Request,
   work: () => Promise<Response>,
 ): Promise<Response> {
+  // Thrown, since a framework that passes something else would not send a `Response` either.
+  if (typeof request?.headers?.get !== 'function') {
+    throw new TypeError(
+      'surefetch: the handler takes a standard Request. In Express or node:http wrap it in toNodeHandler, and in Hono pass c.req.raw.',
+    );
+  }
   try {
     return await work();
   } catch (error) {

@@ -47,7 +47,7 @@ export function transact<Tx, T>(
   if ('runTransaction' in db) return abortable(inOrm(db, work, options), options.signal);
   // Without an ORM, `Tx` is its default.
   const run = (sql: Queryable, openingRows: unknown[]) =>
-    work({ sql, tx: forHandler(sql) as Tx, openingRows });
+    work({ sql, tx: forHandler(sql, !('waitReady' in db)) as Tx, openingRows });
   if (!('waitReady' in db)) return poolTransaction(db, run, options);
 
   const { signal } = options;
@@ -64,19 +64,24 @@ async function open(sql: Queryable, { signal, opening }: TransactionOptions): Pr
   return rows;
 }
 
+const COMMENT = /--[^\r\n]*|\/\*.*?(\*\/|$)/gs;
 const TRANSACTION_CONTROL =
-  /^\s*(begin|start|commit|end|abort|rollback(?!(\s+\w+)?\s+to\b)|prepare\s+transaction)\b/i;
+  /^[\s;]*(begin|start|commit|end|abort|rollback(?!(\s+\w+)?\s+to\b)|prepare\s+transaction)\b/i;
 
 /** A handler that ended the transaction itself would commit its effect without the key. */
-function forHandler(sql: Queryable): Queryable {
+function forHandler(sql: Queryable, isPool: boolean): Queryable {
   return {
     async query<Row>(text: string, values?: unknown[]) {
-      if (TRANSACTION_CONTROL.test(text)) {
+      if (typeof text !== 'string')
+        throw new TypeError('surefetch: `tx.query` takes text and values.');
+      if (TRANSACTION_CONTROL.test(text.replace(COMMENT, ' '))) {
         throw new TypeError(
           'surefetch: `tx` is already a transaction. Return to commit, throw to roll back, or use a savepoint.',
         );
       }
-      return sql.query<Row>(text, values);
+      // Postgres then refuses a second statement in the text, as it does on PGlite.
+      const single = isPool ? { text, queryMode: 'extended' } : text;
+      return sql.query<Row>(single as string, values);
     },
   };
 }

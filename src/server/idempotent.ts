@@ -43,7 +43,7 @@ export function idempotent<Tx = Queryable, Extra = unknown>(
   options: IdempotentOptions<Tx, Extra>,
   handler: (request: Request, context: IdempotentContext<Tx, Extra>) => Awaitable<Response>,
 ): RequestHandler<Extra> {
-  const settings = resolveSettings(options, DAY_MS);
+  const settings = resolveSettings(options, DAY_MS, ['scope']);
   checkFunction('scope', options.scope);
   checkFunction('handler', handler);
 
@@ -72,7 +72,8 @@ export function idempotent<Tx = Queryable, Extra = unknown>(
     return result.state === 'ran' ? restoreResponse(result.kept) : repeat(result, fingerprint);
   }
 
-  return (request, ...[extra]) => answer(settings.onError, () => handle(request, extra as Extra));
+  return (request, ...[extra]) =>
+    answer(settings.onError, request, () => handle(request, extra as Extra));
 }
 
 function requireScope(account: Account | Response): string {

@@ -40,16 +40,25 @@ function positive(name: string, value: number, max: number): number {
   throw new TypeError(`surefetch: \`${name}\` must be a number above 0, and at most ${max}.`);
 }
 
-export function resolveSettings<Tx>(options: ServerOptions<Tx>, retentionMs: number): Settings<Tx> {
+export function resolveSettings<Tx>(
+  options: ServerOptions<Tx>,
+  retentionMs: number,
+  ownNames: string[],
+): Settings<Tx> {
   const { db, inFlightTimeoutMs = 30_000, maxBodyBytes = 2 ** 20 } = options;
   const { onError = (error) => console.error(error) } = options;
   checkDatabase(db);
   checkFunction('onError', onError);
-  return {
+  const settings = {
     db,
     retentionMs: positive('retentionMs', options.retentionMs ?? retentionMs, 36_500 * DAY_MS),
     inFlightTimeoutMs: positive('inFlightTimeoutMs', inFlightTimeoutMs, DAY_MS),
     maxBodyBytes: positive('maxBodyBytes', maxBodyBytes, 2 ** 30),
     onError,
   };
+  const stranger = Object.keys(options).find(
+    (name) => !(name in settings || ownNames.includes(name)),
+  );
+  if (stranger) throw new TypeError(`surefetch: \`${stranger}\` is not an option.`);
+  return settings;
 }

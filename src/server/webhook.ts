@@ -1,4 +1,3 @@
-import { isTransient } from '../core/rules/verdict.js';
 import type { Awaitable } from '../core/types.js';
 import type { Queryable } from '../sql/types.js';
 import { answer, EarlyAnswer, isResponse } from './answer.js';
@@ -29,7 +28,7 @@ export function webhook<Event extends { id: string | number }, Tx = Queryable>(
   options: WebhookOptions<Event, Tx>,
   handler: (event: Event, context: WebhookContext<Tx>) => unknown,
 ): (request: Request) => Promise<Response> {
-  const settings = resolveSettings(options, 35 * DAY_MS);
+  const settings = resolveSettings(options, 35 * DAY_MS, ['source', 'verify']);
   const { source, verify } = options;
   if (typeof source !== 'string' || !source) {
     throw new TypeError("surefetch: `source` must name the webhook's sender, such as 'stripe'.");
@@ -42,7 +41,8 @@ export function webhook<Event extends { id: string | number }, Tx = Queryable>(
     let event: Event;
     try {
       event = await verify(body.toString(), request.headers);
-    } catch {
+    } catch (error) {
+      if (error instanceof ReferenceError) throw error;
       // Not reported: anyone can send these, and a verifier's error may quote the body.
       return problem('webhook_signature_invalid', 'Check the signing secret and the clock.');
     }
@@ -56,7 +56,8 @@ export function webhook<Event extends { id: string | number }, Tx = Queryable>(
     const identity = identify('event', source, id);
     const { state } = await runOnce(settings, identity, async (tx, signal) => {
       const result = await handler(event, { tx, signal, downstreamKey: downstreamKeyOf(identity) });
-      if (isResponse(result) && isTransient(result.status)) throw new EarlyAnswer(result);
+      // A sender delivers again after anything but a 2xx, so the id must stay free.
+      if (isResponse(result) && !result.ok) throw new EarlyAnswer(result);
       return undefined;
     });
     // While the first delivery may still roll back, a 200 would let the sender drop the event.
@@ -64,5 +65,5 @@ export function webhook<Event extends { id: string | number }, Tx = Queryable>(
     return Response.json({ received: true, duplicate: state !== 'ran' });
   }
 
-  return (request) => answer(settings.onError, () => handle(request));
+  return (request) => answer(settings.onError, request, () => handle(request));
 }

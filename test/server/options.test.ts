@@ -12,6 +12,7 @@ test.each([
   [{ db: 'postgres://localhost' }, /`db` must be a pg Pool/],
   [{ db: new pg.Client() }, /not a Client/],
   [{ scope: 'ann' }, /`scope` must be a function/],
+  [{ retentionMS: 1000 }, /`retentionMS` is not an option/],
   [{ retentionMs: 0 }, /`retentionMs`/],
   [{ inFlightTimeoutMs: '30' }, /`inFlightTimeoutMs`/],
   [{ inFlightTimeoutMs: Number.POSITIVE_INFINITY }, /`inFlightTimeoutMs`/],
@@ -24,6 +25,18 @@ test('a webhook needs a source and a verifier, and migrate a database', async ()
   expect(() => webhook({ db, verify: handler }, handler)).toThrow(/`source`/);
   expect(() => webhook({ db, source: 'stripe' }, handler)).toThrow(/`verify`/);
   await expect(migrate()).rejects.toThrow(/`db`/);
+});
+
+test("a framework's own request is told how to wire the handler", async () => {
+  const pay = idempotent({ db, scope: () => 'ann' }, handler);
+  await expect(pay({ headers: {} })).rejects.toThrow(/toNodeHandler.*c\.req\.raw/);
+});
+
+test('a slip in `verify` is reported, and not blamed on the signature', async () => {
+  const onError = vi.fn();
+  const verify = () => Promise.reject(new ReferenceError('secret is not defined'));
+  expect((await webhook({ db, source: 's', verify, onError }, handler)(post())).status).toBe(500);
+  expect(onError.mock.calls[0][0].message).toBe('secret is not defined');
 });
 
 test('a `scope` that consumes the body is told what to do', async () => {

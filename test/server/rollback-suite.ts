@@ -69,12 +69,24 @@ export function describeRollbacks(context) {
       await expectKeyFree();
     });
 
-    test.each(['COMMIT', ' begin;', 'end', 'rollback'])('when it runs %j', async (statement) => {
-      const pay = failing(({ tx }) => tx.query(statement).then(() => new Response('paid')));
-      expect((await pay(post())).status).toBe(500);
-      expect(pay.errors[0].message).toMatch(/already a transaction/);
-      await expectKeyFree();
-    });
+    test.each(['COMMIT', ' begin;', 'end', 'rollback', '-- done\ncommit', '/* done */ commit'])(
+      'when it runs %j',
+      async (statement) => {
+        const pay = failing(({ tx }) => tx.query(statement).then(() => new Response('paid')));
+        expect((await pay(post())).status).toBe(500);
+        expect(pay.errors[0].message).toMatch(/already a transaction/);
+        await expectKeyFree();
+      },
+    );
+
+    test.each(['select 1; commit', { text: 'commit' }])(
+      'when it hides a commit in %j',
+      async (query) => {
+        const pay = failing(({ tx }) => tx.query(query).then(() => new Response('paid')));
+        expect((await pay(post())).status).toBe(500);
+        await expectKeyFree();
+      },
+    );
 
     test('when it outlasts inFlightTimeoutMs, after which it can write nothing', async () => {
       const stalled = gate();

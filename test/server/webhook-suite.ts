@@ -72,6 +72,7 @@ export function describeWebhooks(context) {
     test.each([
       ['throws', () => Promise.reject(new Error('no')), 500],
       ['answers 503', () => new Response(null, { status: 503 }), 503],
+      ['answers 404', () => new Response(null, { status: 404 }), 404],
       ['times out', () => new Promise(() => {}), 503, { inFlightTimeoutMs: 200 }],
     ])('when the handler %s, id and effect roll back', async (_, fail, status, options = {}) => {
       const hook = receiver((...args) => record(...args).then(fail), options);
