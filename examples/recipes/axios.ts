@@ -4,7 +4,7 @@ import { type Client, findOutcomeUnknown } from 'surefetch';
 export function createApi(client: Client) {
   const send = axios.getAdapter('fetch', { env: { fetch: client.fetch } });
   return axios.create({
-    baseURL: client.baseUrl,
+    baseURL: client.baseUrl ?? '',
     async adapter(config) {
       try {
         return await send(config);
@@ -14,8 +14,8 @@ export function createApi(client: Client) {
         throw unknown ? new Error(unknown.message, { cause: unknown }) : error;
       } finally {
         // After a late abort, axios would report a payment that went through as cancelled.
-        config.signal = undefined;
-        config.cancelToken = undefined;
+        delete config.signal;
+        delete config.cancelToken;
       }
     },
   });

@@ -24,7 +24,7 @@ export function connectStripe(secretKey: string, options: ClientOptions) {
     httpClient: Stripe.createFetchHttpClient(send),
     maxNetworkRetries: 0,
     host: hostname,
-    port: port || undefined,
+    port: port || (protocol === 'http:' ? 80 : 443),
     protocol: protocol === 'http:' ? 'http' : 'https',
   });
   return { stripe, client };

@@ -1,8 +1,10 @@
 import ky, { type Input, type KyInstance, type Options, type ResponsePromise } from 'ky';
-import type { Client, OperationOptions } from '../core/types.js';
+import type { Client, OperationOptions, SurefetchInit } from '../core/types.js';
 
 /** ky's options and surefetch's. The client does the retrying and the timing. */
-export type SureKyOptions = Omit<Options, 'retry' | 'timeout' | 'fetch'> & OperationOptions;
+export type SureKyOptions = Omit<Options, 'retry' | 'timeout' | 'fetch' | 'signal'> &
+  OperationOptions &
+  Pick<SurefetchInit, 'signal'>;
 
 type Send = <T>(url: Input, options?: SureKyOptions) => ResponsePromise<T>;
 
@@ -13,6 +15,14 @@ export interface SureKy extends Send, Record<(typeof METHODS)[number], Send> {
   extend(options: SureKyOptions | ((parent: SureKyOptions) => SureKyOptions)): SureKy;
   /** A new instance on the same client, with only these defaults. */
   create(options?: SureKyOptions): SureKy;
+}
+
+/** An `afterResponse` hook that sends its request again must not lose the `id`. */
+const operations = new WeakMap<Request, OperationOptions>();
+
+function remember(request: Request, options: object): void {
+  const { id, meta, group, expiresInMs, timeoutMs, onConflict } = options as OperationOptions;
+  operations.set(request, { id, meta, group, expiresInMs, timeoutMs, onConflict });
 }
 
 /** ky builds its `Request` before the client sees the URL, so a relative one is resolved here. */
@@ -35,9 +45,11 @@ function wrap(client: Client, parent: KyInstance, added: Parameters<SureKy['exte
 
   const send: Send = (input, options) =>
     instance(resolveInput(client, input, options?.prefixUrl ?? prefixUrl), {
+      ...(input instanceof Request && operations.get(input)),
       ...options,
       // A second retry loop would make new operations, and ky's timeout would hide "unknown".
-      retry: { limit: 0 },
+      // The limit is for a hook that returns `ky.retry()`, as after refreshing a token.
+      retry: { limit: 2, shouldRetry: () => false },
       timeout: false,
       fetch: client.fetch,
     });
@@ -56,5 +68,5 @@ function wrap(client: Client, parent: KyInstance, added: Parameters<SureKy['exte
 
 /** A ky instance that sends through `client`, and whose calls take `id`, `meta` and `group`. */
 export function createKy(client: Client, options: SureKyOptions = {}): SureKy {
-  return wrap(client, ky, options);
+  return wrap(client, ky.create({ hooks: { afterResponse: [remember] } }), options);
 }

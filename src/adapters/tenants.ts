@@ -39,16 +39,18 @@ function createRounds(options: TenantsOptions) {
 
   /** Tenants that have open rows. One that is queued or being visited is due at `Infinity`. */
   const tenants = new Map<string, { dueAt: number; pausePolls: number }>();
-  const queue = new Map<string, { withHeld: boolean }>();
+  const queue = new Set<string>();
+  /** Tenants from the first poll whose held operations have not had their one try. */
+  let untried: Set<string> | undefined;
   const workers = new Set<Promise<void>>();
-  let isFirstPoll = true;
 
   async function work() {
-    for (const [name, { withHeld }] of queue) {
+    for (const name of queue) {
       if (signal.aborted) return;
       queue.delete(name);
-      const visiting = visit({ store, clientOptions, onError, signal }, name, withHeld);
+      const visiting = visit({ store, clientOptions, onError, signal }, name, !!untried?.has(name));
       const progressed = await visiting.catch((error) => void report(error));
+      if (progressed !== undefined) untried?.delete(name);
       const doubled = (tenants.get(name)?.pausePolls ?? 0) * 2 || 1;
       const pausePolls = progressed ? 0 : Math.min(doubled, MAX_PAUSE_POLLS);
       tenants.set(name, { dueAt: elapsedMs() + pausePolls * intervalMs, pausePolls });
@@ -64,9 +66,9 @@ function createRounds(options: TenantsOptions) {
       const { dueAt = 0, pausePolls = 0 } = tenants.get(name) ?? {};
       if (dueAt > elapsedMs()) continue;
       tenants.set(name, { dueAt: Infinity, pausePolls });
-      queue.set(name, { withHeld: isFirstPoll });
+      queue.add(name);
     }
-    isFirstPoll = false;
+    untried ??= names;
     while (queue.size && workers.size + 1 <= concurrency && !signal.aborted) {
       const worker: Promise<void> = work().finally(() => workers.delete(worker));
       workers.add(worker);

@@ -1,6 +1,6 @@
 import type { Operation } from './types.js';
 
-const TRY_AGAIN = 'Call resume(), or repeat the call with the same id.';
+const TRY_AGAIN = 'Call resume(), or repeat the call if you gave it an id.';
 
 const UNKNOWN_ADVICE = {
   retries_exhausted: TRY_AGAIN,
@@ -21,7 +21,8 @@ const NOT_SENT_ADVICE = {
 };
 
 const CONFLICT_ADVICE = {
-  id_conflict: "Its id belongs to another request. Use a new id, or onConflict: 'join'.",
+  id_conflict:
+    "Its id has another request. For that one's outcome, pass onConflict: 'join'. Only a separate payment takes a new id.",
   still_unresolved: 'Call resume(), or forget() it with force.',
 };
 

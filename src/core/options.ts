@@ -10,6 +10,9 @@ export interface Platform {
   isBrowser: boolean;
 }
 
+/** What has been passed to the global `fetch`. If it comes back, that is a client's own. */
+export const outgoing = new WeakSet<object>();
+
 const DEFAULTS = {
   timeoutMs: 30_000,
   retentionMs: 24 * 3_600_000,
@@ -21,7 +24,10 @@ const DEFAULTS = {
   keyHeader: 'Idempotency-Key',
   protect: (_request: { method: string; url: string }) => true,
   onError: (error: unknown) => console.error(error),
-  fetch: (input: RequestInfo, init: RequestInit) => fetch(input, init),
+  fetch(input: RequestInfo, init: RequestInit) {
+    outgoing.add(init);
+    return fetch(input, init);
+  },
 };
 
 const RETRY_DEFAULTS = { limit: 7, baseDelayMs: 250, maxDelayMs: 10_000, totalMs: 60_000 };
@@ -121,7 +127,7 @@ export function checkCallOptions(init: OperationOptions): void {
   for (const name of ['expiresInMs', 'timeoutMs'] as const) {
     if (init[name] !== undefined) checkNumber(name, init[name]);
   }
-  ensure(!init.id?.startsWith(OWN_PREFIX), `id must not start with ${OWN_PREFIX}`);
+  ensure(!init.id?.startsWith(OWN_PREFIX), `an id that starts with ${OWN_PREFIX} is for resume()`);
   ensure(
     /^(join|reject)$/.test(init.onConflict ?? 'join'),
     "onConflict must be 'join' or 'reject'",

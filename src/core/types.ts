@@ -172,13 +172,21 @@ export interface OperationOptions {
   onConflict?: 'reject' | 'join' | undefined;
 }
 
-export interface SurefetchInit extends RequestInit, OperationOptions {}
+export interface SurefetchInit extends Omit<RequestInit, 'signal'>, OperationOptions {
+  /** After the save, an abort stops only the waiting. */
+  signal?: AbortSignal | null | undefined;
+}
+
+export interface SurefetchResponse extends Response {
+  /** On a protected write. Unlike `ok`, it knows of a decline that came as a 200. */
+  readonly verdict?: 'succeeded' | 'refused';
+}
 
 export interface Client {
   /** The URL that relative inputs resolve against. */
   readonly baseUrl: string | undefined;
   /** As the platform's `fetch`. A write is saved first, and retried with one key until it is answered. */
-  fetch(input: RequestInfo | URL, init?: SurefetchInit): Promise<Response>;
+  fetch(input: RequestInfo | URL, init?: SurefetchInit): Promise<SurefetchResponse>;
   /** Resolves once the write is saved, and sends it in the background. */
   enqueue(input: RequestInfo | URL, init?: SurefetchInit): Promise<Operation>;
   /** Drives unresolved operations now, held ones included. */

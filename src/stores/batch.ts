@@ -15,7 +15,7 @@ interface Waiting {
  */
 export function batched(
   commit: (changes: Change[]) => boolean[] | Promise<boolean[]>,
-  gather: () => unknown,
+  gather?: () => unknown,
 ): Store['write'] {
   let waiting: Waiting[] = [];
   let previous: Promise<unknown> = Promise.resolve();

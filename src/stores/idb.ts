@@ -1,10 +1,13 @@
 import { get, promisifyRequest, type UseStore } from 'idb-keyval';
 import { type Change, notWritten, type Row, type RowHead, type Store } from '../core/store.js';
+import { within } from '../core/util/time.js';
 import { batched } from './batch.js';
 
 const TABLE = 'rows';
 const INDEX = 'place';
 const COUNTER = 'inserts';
+/** Some browsers never answer an `open`, and answer the next. */
+const OPEN_MS = 10_000;
 
 interface Entry extends Row {
   /** One index serves both kinds of row: a finished one by when it lapses, an open one in order. */
@@ -14,7 +17,7 @@ interface Entry extends Row {
 /** Index keys that begin with `prefix`. An array sorts after every string and number. */
 const startingWith = (...prefix: string[]) => IDBKeyRange.bound(prefix, [...prefix, []]);
 
-/** Resolves once the transaction is on disk. An aborted one has written nothing. */
+/** Resolves once the transaction has committed. */
 function committed(transaction: IDBTransaction): Promise<unknown> {
   return new Promise((resolve, reject) => {
     transaction.oncomplete = resolve;
@@ -32,7 +35,7 @@ export function idbStore(name = 'surefetch'): Store {
     const request = indexedDB.open(name, 1);
     request.onupgradeneeded = () =>
       request.result.createObjectStore(TABLE).createIndex(INDEX, INDEX);
-    const database = await promisifyRequest(request);
+    const database = await within(OPEN_MS, 'Opening IndexedDB', promisifyRequest(request));
     database.onversionchange = () => database.close();
     return database;
   }
@@ -97,16 +100,16 @@ export function idbStore(name = 'surefetch'): Store {
   }
 
   return {
-    write: batched(
-      async (changes) => {
-        const applied = await commit(changes).catch((error) => Promise.reject(notWritten(error)));
-        const channel = new BroadcastChannel(channelName);
-        channel.postMessage(changes.map(({ scope }) => scope));
-        channel.close();
-        return applied;
-      },
-      () => {},
-    ),
+    write: batched(async (changes) => {
+      const applied = await commit(changes).catch((error) => {
+        // A connection that is lost during the commit says no more than this.
+        throw error?.name === 'UnknownError' ? error : notWritten(error);
+      });
+      const channel = new BroadcastChannel(channelName);
+      channel.postMessage(changes.map(({ scope }) => scope));
+      channel.close();
+      return applied;
+    }),
     get: (scope, id) => get<Entry>([scope, id], withTable),
     async list(scope) {
       const heads: RowHead[] = [];

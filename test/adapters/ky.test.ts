@@ -1,4 +1,4 @@
-import { HTTPError } from 'ky';
+import ky, { HTTPError } from 'ky';
 import { isOutcomeUnknown } from 'surefetch';
 import { createKy } from 'surefetch/ky';
 import { expect, test, vi } from 'vitest';
@@ -117,4 +117,19 @@ test('stringifyJson makes the bytes, and equal FormData joins', async () => {
   body.set('amount', '100');
   for (const _ of ['click', 'click again']) await api.post('transfers', { body, id: 'order' });
   expect(gateway.requests).toMatchObject([{ text: '1' }, { text: expect.stringContaining('100') }]);
+});
+
+test.each([
+  ['sends its request again', (api, request) => api(request)],
+  ['returns ky.retry()', () => ky.retry({ delay: 0 })],
+])('a token-refresh hook that %s keeps the id', async (_, again) => {
+  const { gateway, client } = await setup();
+  const refresh = (request, _options, { status }) =>
+    status === 401 ? again(api, request) : undefined;
+  const api = createKy(client, { hooks: { afterResponse: [refresh] } });
+  gateway.script({ front: { status: 401 } });
+  for (const _click of [1, 2]) {
+    expect(await api.post('transfers', { json, id: 'order' }).json()).toEqual({ charge: 1 });
+  }
+  expect([gateway.requests.length, gateway.effects.length]).toEqual([2, 1]);
 });

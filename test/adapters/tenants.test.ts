@@ -100,6 +100,14 @@ test('tries a held operation at the start, and never by the timer', async () => 
   expect(gateway.requests).toHaveLength(2);
 });
 
+test('keeps that try for later if the first visit fails', async () => {
+  const { options, outcomes, leave, start } = await backend();
+  await leave('held', {}, redirected);
+  options.clientOptions.mockRejectedValueOnce(new Error('vault is down'));
+  start();
+  await expect.poll(() => outcomes).toEqual(['held/a']);
+});
+
 test('lets no failing, waiting or misconfigured tenant keep the only worker', async () => {
   const { gateway, options, outcomes, errors, leave } = await backend();
   const later = async () => new Response(null, { status: 429, headers: { 'retry-after': '50' } });

@@ -20,11 +20,13 @@ async function drop({ records }: Context, found: RowHead | undefined, force?: bo
 
 async function dropAll(context: Context, rows: RowHead[], force?: boolean) {
   if (!force) rows.forEach(ensureDroppable);
-  await Promise.all(rows.map((row) => drop(context, row, force)));
   const ids = new Set(rows.map(({ id }) => id));
-  for (const flight of context.flights.values()) {
-    if (ids.has(flight.record.slot)) flight.stop('forgotten');
-  }
+  // One that is not saved yet is a newer operation with the same id.
+  const flights = [...context.flights.values()].filter(
+    ({ record }) => record.revision && ids.has(record.slot),
+  );
+  await Promise.all(rows.map((row) => drop(context, row, force)));
+  for (const flight of flights) flight.stop('forgotten');
 }
 
 /** A closed client has nothing left that would erase what was just dropped. */

@@ -40,6 +40,7 @@ export async function list(context: Context): Promise<UnresolvedOperation[]> {
   return loaded
     .map((record) => ({
       ...toOperation(record),
+      id: record.slot,
       state: record.response ? 'pending' : record.state,
     }))
     .sort((a, b) => a.createdAt - b.createdAt) as UnresolvedOperation[];

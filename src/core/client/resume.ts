@@ -1,4 +1,4 @@
-import { lookUp } from '../engine/admit.js';
+import { unknownId } from '../engine/admit.js';
 import { type Call, createCall } from '../engine/call.js';
 import type { Context } from '../engine/context.js';
 import { toOutcome } from '../engine/deliver.js';
@@ -36,7 +36,9 @@ export function driveAll(context: Context, records: StoredRecord[], makeCall: ()
 async function find(context: Context, id: string | undefined): Promise<StoredRecord[]> {
   if (id === undefined) return loadUnresolved(context).catch(asStorageFailure);
   checkId(id);
-  const record = await lookUp(context, { id } as Operation);
+  const record = await context.records
+    .get(id)
+    .catch((error) => unknownId({ id } as Operation, error));
   return record && !hasLapsed(record, Date.now()) ? [record] : [];
 }
 

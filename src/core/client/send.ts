@@ -46,21 +46,21 @@ function submit<T>(
 }
 
 export async function send(context: Context, input: RequestInfo | URL, init?: SurefetchInit) {
-  const target = resolveTarget(context.config, input, init);
+  const target = resolveTarget(context.config, input, init ?? {});
   if (!isProtected(context, target)) {
     ensure(isRead(target) || !init?.id, 'an unprotected write cannot take an id');
     return passThrough(context.config, target, context.closing);
   }
   const call = createCall('fetch', target.options);
-  const { url, response, body } = await submit(context, call, target, driveAdmitted).catch(
+  const { url, response, body, state } = await submit(context, call, target, driveAdmitted).catch(
     // An abort during `onOutcome` comes when the outcome is known.
     (error) => call.flight?.result ?? Promise.reject(error),
   );
-  return toResponse(url, response, body);
+  return Object.assign(toResponse(url, response, body), { verdict: state });
 }
 
 export async function enqueue(context: Context, input: RequestInfo | URL, init?: SurefetchInit) {
-  const target = resolveTarget(context.config, input, init);
+  const target = resolveTarget(context.config, input, init ?? {});
   ensure(isProtected(context, target), 'enqueue takes only protected writes');
   return submit(context, createCall('enqueue', target.options), target, driveInBackground);
 }

@@ -76,4 +76,5 @@ export async function deliver(flight: Flight, result: SettledRecord): Promise<vo
   } catch (error) {
     report(error);
   }
+  flight.land();
 }

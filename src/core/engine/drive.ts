@@ -26,6 +26,7 @@ export async function drive(
   try {
     const running = (ahead?: Promise<unknown>) => run(flight, call, ahead);
     const result = (await (groups?.(flight.record.group, running) ?? running())) as SettledRecord;
+    flight.wake();
     if (flight.mustDeliver && !mayBeReentrant) {
       flight.delivery ??= deliver(flight, result);
       const delivery = abortable(flight.delivery, config.onOutcome && closing);

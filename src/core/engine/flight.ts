@@ -141,6 +141,12 @@ export class Flight {
     for (const cleanUp of cleanUps) cleanUp();
   }
 
+  /** From now on, a new call for the operation starts from the store, in a flight of its own. */
+  land(): void {
+    const { flights } = this.context;
+    if (flights.get(this.record.token) === this) flights.delete(this.record.token);
+  }
+
   wake(): void {
     for (const wake of this.#sleepers) wake();
   }
@@ -175,5 +181,6 @@ export function board(context: Context, call: Call, record: StoredRecord, name?:
 /** Returns whether the call was the flight's last. */
 export function leave(flight: Flight, call: Call): boolean {
   flight.calls.delete(call);
-  return !flight.calls.size && flight.context.flights.delete(flight.record.token);
+  if (!flight.calls.size && !flight.inHandler) flight.land();
+  return !flight.calls.size;
 }

@@ -15,7 +15,8 @@ export function newRecord(config: Config, call: Call, request: FixedRequest): Op
   const { method, url, callersKey } = request;
   const token = uuid();
   const key = callersKey || uuid();
-  const slot = id ?? (callersKey ? `${OWN_PREFIX}key:${key}` : token);
+  // No later call can take a generated id for its own: with no receipt, it could pay again.
+  const slot = id ?? OWN_PREFIX + (callersKey ? `key:${key}` : token);
   const now = Date.now();
   const marginMs = retentionMs * RETENTION_MARGIN;
 

@@ -2,7 +2,8 @@ import type { Config } from '../options.js';
 
 export type HeaderList = [name: string, value: string][];
 
-const CREDENTIAL = /cookie|key|token|secret|auth|session|signature|csrf|xsrf|password/;
+const CREDENTIAL =
+  /cookie|key|token|secret|auth|session|signature|csrf|xsrf|password|credential|bearer|jwt|dpop|hmac/;
 
 /** Whether a header, named in lower case, may carry a credential. */
 export const isCredential = ([name]: HeaderList[number]) => CREDENTIAL.test(name);

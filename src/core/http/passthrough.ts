@@ -8,6 +8,7 @@ import { isCredential, mergeHeaders } from './headers.js';
 import { isRead, type Target } from './target.js';
 
 const MAX_REDIRECTS = 20;
+const SAFE_TO_FOLLOW = /^(authorization|accept(-language)?|content-type|user-agent)$/;
 
 async function sendOnce(config: Config, target: Target, signal: AbortSignal): Promise<Response> {
   const { fetch } = config;
@@ -15,9 +16,10 @@ async function sendOnce(config: Config, target: Target, signal: AbortSignal): Pr
   const headers = await mergeHeaders(config, target.headers);
   const redirect = options.init?.redirect ?? target.source?.redirect ?? 'follow';
   // When a redirect changes origin, `fetch` drops `authorization` but no other credential.
-  const guarded =
-    redirect === 'follow' &&
-    [...headers].some((header) => isCredential(header) && header[0] !== 'authorization');
+  // Any of the client's headers may be one, whatever its name.
+  const mayLeak = (header: [string, string]) =>
+    !SAFE_TO_FOLLOW.test(header[0]) && (isCredential(header) || !target.headers.has(header[0]));
+  const guarded = redirect === 'follow' && [...headers].some(mayLeak);
   const init = {
     ...options.init,
     method,
@@ -32,7 +34,7 @@ async function sendOnce(config: Config, target: Target, signal: AbortSignal): Pr
     const location = /^30[12378]/.test(`${response.status}`) && response.headers.get('location');
     const next = guarded && isRead(target) && location && new URL(location, url);
     if (!next || next.origin !== config.base?.origin) return response;
-    void response.body?.cancel();
+    response.body?.cancel().catch(() => {});
     ensure(hops < MAX_REDIRECTS, 'too many redirects');
     url = next.href;
   }

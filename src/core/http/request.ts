@@ -7,6 +7,9 @@ import { type Bytes, encodeText, readBody } from './body.js';
 import { type HeaderList, isCredential } from './headers.js';
 import type { Target } from './target.js';
 
+/** `fetch` manages these itself, and may refuse every attempt of a request that sets them. */
+const PER_HOP = /^(content-length|transfer-encoding|connection|keep-alive|upgrade|expect)$/;
+
 export interface FixedRequest extends RequestDraft {
   callersKey?: string | null;
   /** The credential headers, which are kept out of `headers` and so out of the store. */
@@ -53,8 +56,7 @@ export async function fixRequest(
     const [name, value] = header;
     if (name === 'idempotency-key') request.callersKey ||= value;
     else if (isCredential(header) && name !== keyHeader.toLowerCase()) request.secrets.push(header);
-    // `fetch` frames the body itself, and refuses a request that says otherwise.
-    else if (name !== 'content-length' && name !== 'transfer-encoding') continue;
+    else if (!PER_HOP.test(name)) continue;
     headers.delete(name);
   }
   headers.delete(keyHeader);

@@ -1,5 +1,5 @@
 import { ensure } from '../errors.js';
-import { type Config, checkCallOptions, originOf } from '../options.js';
+import { type Config, checkCallOptions, originOf, outgoing } from '../options.js';
 import type { OperationOptions, SurefetchInit } from '../types.js';
 import { toHeaders } from './headers.js';
 
@@ -23,10 +23,12 @@ export interface CallOptions extends Omit<OperationOptions, 'json'> {
 export function resolveTarget(
   config: Config,
   input: RequestInfo | URL,
-  given?: SurefetchInit,
+  given: SurefetchInit,
 ): Target {
   const source = (input as Request)?.method ? (input as Request) : undefined;
   const origin = originOf(config);
+  ensure(!outgoing.has(given), 'a client that replaces the global fetch needs the fetch option');
+  ensure(!('idempotencyKey' in given), 'idempotencyKey is not an option: pass id');
   ensure(input != null, 'a URL is required');
   const url = new URL(source?.url ?? (input as string), config.base);
   ensure(url.origin === origin, `this client only talks to the origin ${origin}`);
@@ -45,7 +47,7 @@ export function resolveTarget(
     method: verb,
     headers: fields,
     ...init
-  } = given ?? {};
+  } = given;
   const options = { id, meta, group, expiresInMs, timeoutMs, onConflict, signal, init };
   const method = (verb ?? source?.method ?? 'GET').toUpperCase();
   const headers = toHeaders(fields ?? source?.headers);

@@ -17,7 +17,8 @@ export interface Circumstances {
 
 const REPLAY_HEADER = /^(x-)?idempoten(t|cy)-(key-)?replay(ed)?$/;
 const ABOUT_THE_KEY = /idempoten/i;
-const IN_PROGRESS = /in.?(progress|flight)|process(ing|ed)|running|concurrent|outstanding/i;
+const IN_PROGRESS =
+  /in.?(progress|flight)|processing|(being|already) processed|running|concurrent|outstanding/i;
 
 export function isReplay(headers: Headers): boolean {
   return [...headers].some(

@@ -86,7 +86,8 @@ export function fromRow({ id, revision, head, body, error }: Row): StoredRecord 
   } catch {
     // The parser's own message would quote the record.
   }
-  const reason = (error as Error | undefined)?.message ?? 'It is damaged, or from a newer version.';
+  const reason =
+    (error as Error | undefined)?.message ?? 'It is damaged, encrypted, or from a newer version.';
   throw new Error(`surefetch cannot read the record "${id}", and left it in place. ${reason}`, {
     cause: error,
   });
