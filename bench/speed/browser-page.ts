@@ -3,7 +3,7 @@ import { createClient } from 'surefetch';
 import { idbStore } from 'surefetch/idb';
 import { startOfflineTransactions } from '../peers/offline-transactions.js';
 import { interleave, milliseconds, perSecond, repeat } from '../support/measure.js';
-import { payment, unreachableApi } from '../support/payments.js';
+import { instantApi, payment, unreachableApi } from '../support/payments.js';
 
 const BACKLOG = 1000;
 
@@ -62,7 +62,7 @@ async function drains() {
 
 async function backlogs() {
   const costs = [];
-  for (const size of [1000, 10_000]) {
+  for (const size of [10_000, 100_000]) {
     const options = { scope: 'backlog', store: idbStore(`backlog ${size}`) };
     const each = async (work) => ((await milliseconds(work)) * 1000) / size;
     const offline = createClient({ ...options, fetch: unreachableApi });
@@ -70,7 +70,7 @@ async function backlogs() {
       repeat(() => offline.enqueue('/transfers', payment()), size, 64),
     );
     await offline.close();
-    const { list, resume } = createClient(options);
+    const { list, resume } = createClient({ ...options, fetch: instantApi });
     costs.push({ enqueue, list: await each(list), drain: await each(resume) });
   }
   return costs;

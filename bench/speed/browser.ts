@@ -85,8 +85,8 @@ export async function run() {
   );
   const [small, large] = backlogs;
   printTable(
-    'IndexedDB backlog, µs per operation',
-    ['', '1 000', '10 000', 'ratio'],
+    'IndexedDB backlog, with no network: µs per operation',
+    ['', '10 000', '100 000', 'ratio'],
     Object.keys(small).map((name) => [name, small[name], large[name], large[name] / small[name]]),
   );
   printTargets('Chromium targets', [

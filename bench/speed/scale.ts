@@ -13,8 +13,16 @@ const SCOPE = `${ORIGIN} bench`;
 const clientOn = (store, fetch = instantApi) =>
   createClient({ baseUrl: ORIGIN, scope: 'bench', store, fetch, maxOperations: 200_000 });
 const microsecondsEach = async (count, work) => ((await milliseconds(work)) * 1000) / count;
-const callCost = (client, count = 20_000) =>
-  microsecondsEach(count, () => repeat(() => client.fetch('/transfers', payment()), count, 64));
+
+/** The median of three, for work that can be repeated. */
+async function typicalEach(count, work) {
+  const samples = [];
+  while (samples.length < 3) samples.push(await microsecondsEach(count, work));
+  return median(samples);
+}
+
+const callCost = (client, count = 10_000) =>
+  typicalEach(count, () => repeat(() => client.fetch('/transfers', payment()), count, 64));
 
 async function backlog({ open }, kind, size) {
   const store = await open(kind);
@@ -26,7 +34,7 @@ async function backlog({ open }, kind, size) {
   const client = clientOn(store);
   return {
     'enqueue, µs each': enqueue,
-    'list, µs each': await microsecondsEach(size, client.list),
+    'list, µs each': await typicalEach(size, client.list),
     'a call beside it, µs': await callCost(client),
     'drain, µs each': await microsecondsEach(size, client.resume),
   };
@@ -59,8 +67,8 @@ async function receipts({ locate, open }, kind, size) {
   await repeat(copy, size, 1000);
 
   const call = await callCost(client);
-  const find = (index) => client.resume({ id: `old:${(index * 7919) % size}` });
-  const answer = await microsecondsEach(5000, () => repeat(find, 5000, 64));
+  const find = () => client.resume({ id: `old:${Math.floor(Math.random() * size)}` });
+  const answer = await typicalEach(5000, () => repeat(find, 5000, 64));
   await client.close();
   const { ms, bytes } = await coldStart(kind, location);
   return {
