@@ -1,7 +1,17 @@
 import { notWritten } from 'surefetch';
 import { expect, test, vi } from 'vitest';
 import { latch } from '../support/gateway.js';
-import { failure, ONCE, pay, setup, sleep, states, UNAVAILABLE, unknown } from './support/setup.js';
+import {
+  enqueue,
+  failure,
+  ONCE,
+  pay,
+  setup,
+  sleep,
+  states,
+  UNAVAILABLE,
+  unknown,
+} from './support/setup.js';
 import { never } from './support/store.js';
 import { setupVirtual } from './support/virtual.js';
 
@@ -110,4 +120,16 @@ test('forget stops the operation that it dropped, and not the next with its id',
   };
   await client.forget(id, { force: true });
   expect((await next).status).toBe(201);
+});
+
+test("enqueue does not take another call's unfinished save for its own", async () => {
+  const { client, store } = await setup();
+  const disk = latch();
+  store.faults.write = (real, { row }) => (row?.group ? disk.opened.then(real) : broken());
+  const first = pay(client, { id, group: 'cart' });
+  await expect.poll(() => store.changes).toHaveLength(1);
+  expect(await failure(enqueue(client, { id }))).toMatchObject(unknown('storage_failed'));
+  store.heal();
+  disk.open();
+  expect((await first).status).toBe(201);
 });

@@ -8,8 +8,8 @@ const OPENERS = {
   },
   async sqlite(place) {
     const { sqliteStore } = await import('surefetch/sqlite');
-    const { default: Database } = await import('better-sqlite3');
-    const db = new Database(join(place, 'outbox.db'));
+    const { drivers } = await import('../stores/sql/sqlite-drivers.js');
+    const db = Object.values(drivers)[0](join(place, 'outbox.db'));
     return { store: sqliteStore(db), release: () => db.close() };
   },
   async postgres(place) {

@@ -47,6 +47,8 @@ async function createOrJoin(
       refusal = new NotSentError('storage_failed', error);
       // "Nothing was sent" would mislead if the id is being paid, or has been.
       existing = [...flights.values()].find((flight) => flight.record.slot === slot)?.record;
+      // Another call is still saving it.
+      if (existing && !existing.revision) unknownId(toOperation(record), error);
       if (!existing && (error as Error).name === 'TimeoutError') throw refusal;
     }
     call.signal?.throwIfAborted();
