@@ -2,8 +2,6 @@ import { ensure } from '../errors.js';
 
 export type Bytes = Uint8Array<ArrayBuffer>;
 
-export const encodeText = (text: string) => new TextEncoder().encode(text) as Bytes;
-
 /** A message's whole body, or `undefined` as soon as it proves longer than `limit`. */
 export async function readBody(message: Body, limit: number): Promise<Bytes | undefined> {
   // A Request in Firefox has no `body` stream, nor does anything in React Native.

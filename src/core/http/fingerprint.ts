@@ -1,5 +1,6 @@
 import type { RequestDraft } from '../types.js';
-import { encodeText } from './body.js';
+
+const code = (character: string) => character.charCodeAt(0);
 
 /**
  * A 64-bit hash that tells whether a later call with the same id has the same body. A page on plain
@@ -8,9 +9,9 @@ import { encodeText } from './body.js';
  */
 export function fingerprint({ body, headers }: RequestDraft, salt: string): string {
   // Equal FormData is an equal body, though each encoding picks a new boundary.
-  const boundary = encodeText(
-    /boundary="?([^";]+)/.exec(`${headers.get('content-type')}`)?.[1] ?? '',
-  );
+  const boundary = [
+    ...(/boundary="?([^";]+)/.exec(`${headers.get('content-type')}`)?.[1] ?? ''),
+  ].map(code);
   let low = 1;
   let high = 2;
   const mix = (value: number) => {
@@ -20,7 +21,7 @@ export function fingerprint({ body, headers }: RequestDraft, salt: string): stri
   };
   const isBoundaryAt = (start: number) => boundary.every((byte, i) => body[start + i] === byte);
 
-  for (const character of salt) mix(character.charCodeAt(0));
+  for (const character of salt) mix(code(character));
   for (let i = 0; i < body.length; i++) {
     if (boundary.length && body[i] === boundary[0] && isBoundaryAt(i)) {
       mix(256);

@@ -3,7 +3,7 @@ import { type Config, checkName } from '../options.js';
 import type { RequestDraft } from '../types.js';
 import { abortable } from '../util/abort.js';
 import { within } from '../util/time.js';
-import { type Bytes, encodeText, readBody } from './body.js';
+import { type Bytes, readBody } from './body.js';
 import { type HeaderList, isCredential } from './headers.js';
 import type { Target } from './target.js';
 
@@ -26,7 +26,7 @@ function toBytes(
   const { length, size, byteLength } = Object(body);
   const isTyped = headers.has('content-type');
   if ((byteLength ?? length ?? size) > config.maxRequestBytes) return;
-  if (typeof body === 'string' && isTyped) return encodeText(body);
+  if (typeof body === 'string' && isTyped) return new TextEncoder().encode(body) as Bytes;
 
   const message = body == null && source ? source : new Response(body);
   const type = message.headers.get('content-type');

@@ -9,7 +9,8 @@ export type Records = ReturnType<typeof createRecords>;
 /** One client's view of the store: its own scope, as records, with no wait unbounded. */
 export function createRecords(config: Config) {
   const listeners = new Set<() => void>();
-  const scope = () => `${originOf(config)} ${config.scope}`;
+  let name: string | undefined;
+  const scope = () => (name ??= `${originOf(config)} ${config.scope}`);
 
   async function use<T>(
     step: (store: Store, scope: string) => Promise<T>,

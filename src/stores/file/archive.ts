@@ -20,6 +20,8 @@ import type { FoundRow } from './rows.js';
 import { readArchived, scanSegment } from './segment.js';
 
 const SCAN_PAGES = 256;
+/** Every new id is looked up, and is done with its page before the next. */
+const lookUpPage = Buffer.alloc(PAGE_BYTES);
 
 export type ArchivedRow = FoundRow & { entry: Entry };
 
@@ -57,7 +59,7 @@ export class Archive {
     const hash = hashId(scope, id);
     const candidates: Entry[] = [];
     for (let number = bucketOf(hash, this.manifest.buckets); number < this.#pageCount; number++) {
-      const page = this.#pages(number, 1)[0] as Buffer;
+      const page = this.#pages(number, 1, lookUpPage)[0] as Buffer;
       candidates.push(...decodePage(page, hash));
       if (!continuesAfter(page, hash)) break;
     }
@@ -87,21 +89,21 @@ export class Archive {
     this.#indexFd = undefined;
   }
 
-  #readIndex(at: number, length: number): Buffer | undefined {
+  #readIndex(at: number, length: number, into?: Buffer<ArrayBuffer>): Buffer | undefined {
     this.#indexFd ??= unlessMissing(() =>
       openSync(join(this.#directory, this.manifest.index), 'r'),
     );
-    return this.#indexFd === undefined ? undefined : readAt(this.#indexFd, at, length);
+    return this.#indexFd === undefined ? undefined : readAt(this.#indexFd, at, length, into);
   }
 
   get #pageCount(): number {
     return this.#repaired ? this.#repaired.length / PAGE_BYTES : this.manifest.pages;
   }
 
-  #pages(first: number, count: number): Buffer[] {
+  #pages(first: number, count: number, into?: Buffer<ArrayBuffer>): Buffer[] {
     const at = first * PAGE_BYTES;
     const length = count * PAGE_BYTES;
-    const bytes = this.#repaired?.subarray(at, at + length) ?? this.#readIndex(at, length);
+    const bytes = this.#repaired?.subarray(at, at + length) ?? this.#readIndex(at, length, into);
     return Array.from({ length: count }, (_, index) => {
       const page = bytes?.subarray(index * PAGE_BYTES, (index + 1) * PAGE_BYTES);
       return page && isIntact(page, first + index) ? page : this.#repair();

@@ -8,8 +8,12 @@ const WRITE_BYTES = 2 ** 20;
 /** The bytes at a place in a file. Fewer come back where the file ends. */
 export type Read = (at: number, length: number) => Buffer;
 
-export function readAt(fd: number, at: number, length: number): Buffer {
-  const bytes = Buffer.allocUnsafe(length);
+export function readAt(
+  fd: number,
+  at: number,
+  length: number,
+  bytes = Buffer.allocUnsafe(length),
+): Buffer {
   const count = readSync(fd, bytes, 0, length, at);
   return count === length ? bytes : bytes.subarray(0, count);
 }
