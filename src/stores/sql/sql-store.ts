@@ -97,8 +97,10 @@ export function sqlStore(driver: SqlDriver): Store {
     },
 
     async list(scope) {
-      const sql = `select ${HEAD} ${OPEN_ROWS} order by queue, place`;
-      return (await driver.read<HeadColumns>(sql, [toText(scope)])).map(toRowHead);
+      const sql = `select ${HEAD}, place ${OPEN_ROWS}`;
+      const rows = await driver.read<HeadColumns & { place: SqlNumber }>(sql, [toText(scope)]);
+      // Postgres would sort a long backlog on disk.
+      return rows.sort((a, b) => Number(a.place) - Number(b.place)).map(toRowHead);
     },
 
     async first(scope, group) {
