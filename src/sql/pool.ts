@@ -2,7 +2,7 @@ import { abortable } from '../core/util/abort.js';
 import type { PgConnection, PgPool, Queryable, QueryResult } from './types.js';
 
 /** `COMMIT` was sent and not answered, so the transaction may or may not have committed. */
-export class CommitUnknownError extends Error {
+class CommitUnknownError extends Error {
   override name = 'CommitUnknownError';
   constructor(cause: unknown) {
     super('Postgres did not confirm the commit, which may still have happened.', { cause });

@@ -52,7 +52,7 @@ export function same(actual: unknown, expected: unknown, what: string): void {
   throw new Error(`Expected ${what} to give ${wanted.slice(0, 500)}, not ${got.slice(0, 500)}.`);
 }
 
-export function fieldsOf(row: RowHead | undefined) {
+function fieldsOf(row: RowHead | undefined) {
   if (!row) return row;
   const { id, revision, group, lapsesAt, head } = row;
   return { id, revision, group, lapsesAt, head };

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { memoryStore } from '../../src/stores/memory.js';
-import { tempDirectory } from '../support/temp.js';
-import { bytes, contentsOf, tinyStore } from './file-support.js';
+import { memoryStore } from '../../../src/stores/memory.js';
+import { tempDirectory } from '../../support/temp.js';
+import { bytes, contentsOf, tinyStore } from './support.js';
 
 const SCOPES = ['a', 'a\0'];
-const IDS = ['1', '2', '3', '../4', '\ud800', '\ud801', '\x1e\t\n', ''];
+const IDS = ['1', '2', '3', '../../4', '\ud800', '\ud801', '\x1e\t\n', ''];
 
 const scope = fc.constantFrom(...SCOPES);
 const write = fc.record({

@@ -4,19 +4,10 @@ import { chmodSync, chownSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileStore } from 'surefetch/file';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { encodeFrame } from '../../src/stores/file/frame.js';
-import { startProcess } from '../support/process.js';
-import { tempDirectory } from '../support/temp.js';
-import {
-  contentsOf,
-  filesIn,
-  journalIn,
-  put,
-  remove,
-  rootOf,
-  rowOf,
-  SCOPE,
-} from './file-support.js';
+import { encodeFrame } from '../../../src/stores/file/frame.js';
+import { startProcess } from '../../support/process.js';
+import { tempDirectory } from '../../support/temp.js';
+import { contentsOf, filesIn, journalIn, put, remove, rootOf, rowOf, SCOPE } from './support.js';
 
 const NOBODY = 65534;
 const isRoot = process.getuid?.() === 0;
@@ -24,7 +15,7 @@ const hasPrlimit = spawnSync('prlimit', ['--version']).status === 0;
 
 async function limitedProcess(directory) {
   if (isRoot) chownSync(directory, NOBODY, process.getgid());
-  const worker = startProcess('test/stores/file-limited.ts', { directory, uid: NOBODY });
+  const worker = startProcess('test/stores/file/limited.ts', { directory, uid: NOBODY });
   onTestFinished(() => worker.kill());
   await worker.message();
   return {

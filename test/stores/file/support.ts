@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { journalStore } from '../../src/stores/file/store.js';
+import { journalStore } from '../../../src/stores/file/store.js';
 
 export const SCOPE = 'https://api.shop.example user:1';
 

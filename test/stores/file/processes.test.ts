@@ -3,9 +3,9 @@ import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { startProcess } from '../support/process.js';
-import { tempDirectory } from '../support/temp.js';
-import { bytes, filesIn, journalIn, put, SCOPE, tinyStore } from './file-support.js';
+import { startProcess } from '../../support/process.js';
+import { tempDirectory } from '../../support/temp.js';
+import { bytes, filesIn, journalIn, put, SCOPE, tinyStore } from './support.js';
 
 const FAULTS = Number(process.env.FAULTS ?? 40);
 const COUNTERS = ['counter:0', 'counter:1', 'counter:2'];
@@ -16,7 +16,7 @@ async function compete() {
   writeFileSync(log, '');
   const store = tinyStore(directory);
   for (const id of COUNTERS) await put(store, { id, revision: '0', head: '0', body: bytes(id) });
-  const start = () => startProcess('test/stores/file-competitor.ts', { directory, log });
+  const start = () => startProcess('test/stores/file/competitor.ts', { directory, log });
   const workers = Array.from({ length: 8 }, start);
   onTestFinished(() => Promise.all(workers.map((worker) => worker.kill())));
   await Promise.all(workers.map((worker) => worker.message()));

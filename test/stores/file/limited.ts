@@ -1,6 +1,6 @@
 // Runs store calls as they arrive, in a process that a test can restrict.
 import { fileStore } from 'surefetch/file';
-import { put, remove, rowOf, SCOPE } from './file-support.js';
+import { put, remove, rowOf, SCOPE } from './support.js';
 
 const { directory, uid } = JSON.parse(process.argv[2]);
 // Root ignores file modes.

@@ -1,7 +1,7 @@
 import { fileStore } from 'surefetch/file';
-import { tempDirectory } from '../support/temp.js';
-import { tinyStore } from './file-support.js';
-import { describeStore } from './suite.js';
+import { tempDirectory } from '../../support/temp.js';
+import { describeStore } from '../suite.js';
+import { tinyStore } from './support.js';
 
 describeStore('fileStore', () => {
   const directory = tempDirectory();

@@ -1,7 +1,7 @@
 import { appendFileSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { fileStore } from 'surefetch/file';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
-import { tempDirectory } from '../support/temp.js';
+import { tempDirectory } from '../../support/temp.js';
 import {
   bytes,
   contentsOf,
@@ -13,7 +13,7 @@ import {
   SCOPE,
   tinyStore,
   tracesOf,
-} from './file-support.js';
+} from './support.js';
 
 const [a, b, c, d] = ['a', 'b', 'c', 'd'].map((id) => rowOf(id));
 const getAll = (store, rows) => Promise.all(rows.map(({ id }) => store.get(SCOPE, id)));

@@ -2,8 +2,8 @@ import { cpSync, linkSync, readFileSync, renameSync, rmSync, writeFileSync } fro
 import { basename, join } from 'node:path';
 import { fileStore } from 'surefetch/file';
 import { beforeEach, expect, test, vi } from 'vitest';
-import { tempDirectory } from '../support/temp.js';
-import { filesIn, journalIn, put, remove, rowOf, SCOPE, tinyStore } from './file-support.js';
+import { tempDirectory } from '../../support/temp.js';
+import { filesIn, journalIn, put, remove, rowOf, SCOPE, tinyStore } from './support.js';
 
 // A test cannot cut the power, so these watch the order of the real calls that a cut would expose.
 // They also stop between two calls, for races that are too narrow to meet by chance.

@@ -1,7 +1,7 @@
 // One of several processes that raise counters and claim ids, and log each success as they learn it.
 import { randomUUID } from 'node:crypto';
 import { appendFileSync } from 'node:fs';
-import { bytes, put, SCOPE, tinyStore } from './file-support.js';
+import { bytes, put, SCOPE, tinyStore } from './support.js';
 
 const { directory, log } = JSON.parse(process.argv[2]);
 const store = tinyStore(directory, { slackBytes: 10_000, archiveRows: 5 });

@@ -15,9 +15,9 @@ import {
 import { join } from 'node:path';
 import { fileStore } from 'surefetch/file';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { hashId } from '../../src/stores/file/hash-index.js';
-import { startProcess } from '../support/process.js';
-import { tempDirectory } from '../support/temp.js';
+import { hashId } from '../../../src/stores/file/hash-index.js';
+import { startProcess } from '../../support/process.js';
+import { tempDirectory } from '../../support/temp.js';
 import {
   contentsOf,
   filesIn,
@@ -29,7 +29,7 @@ import {
   SCOPE,
   tinyStore,
   tracesOf,
-} from './file-support.js';
+} from './support.js';
 
 const [a, b, c] = ['a', 'b', 'c'].map((id) => rowOf(id));
 const idsIn = async (store) => (await store.list(SCOPE)).map(({ id }) => id);
@@ -210,7 +210,7 @@ test.runIf(process.platform === 'linux')('stores that are dropped hold no descri
 });
 
 test('a store that is never closed does not hold its process open', async () => {
-  const worker = startProcess('test/stores/file-limited.ts', { directory: tempDirectory() });
+  const worker = startProcess('test/stores/file/limited.ts', { directory: tempDirectory() });
   await worker.message();
   worker.child.send([['put', 'a'], ['watch']]);
   await worker.message(Array.isArray);
