@@ -1,5 +1,6 @@
 import { ensure } from '../core/errors.js';
 import type { Store } from '../core/store.js';
+import { isolate } from '../core/util/isolate.js';
 import { after, elapsedMs } from '../core/util/time.js';
 import { sharedStore } from './tenants/shared-store.js';
 import { bounded, type Visitor, visit } from './tenants/visit.js';
@@ -33,8 +34,7 @@ function createRounds(options: TenantsOptions) {
 
   const stopper = new AbortController();
   const { signal } = stopper;
-  const onError = (error: unknown) =>
-    void (async () => (options.onError ?? console.error)(error))().catch(console.error);
+  const onError = (error: unknown) => isolate(() => (options.onError ?? console.error)(error));
   const report = (error: unknown) => signal.aborted || onError(error);
 
   /** Tenants that have open rows. One that is queued or being visited is due at `Infinity`. */

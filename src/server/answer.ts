@@ -1,3 +1,4 @@
+import { isolate } from '../core/util/isolate.js';
 import { problem } from './problem.js';
 
 /** Thrown to answer with `response` at once, which rolls back any open transaction. */
@@ -36,7 +37,7 @@ export async function answer(
   } catch (error) {
     if (error instanceof EarlyAnswer) return error.response;
     // A logger that throws or rejects must not change the answer.
-    (async () => onError(error))().catch(console.error);
+    isolate(() => onError(error));
     const code = error instanceof InFlightTimeoutError ? 'attempt_timed_out' : 'internal_error';
     return problem(code, 'It is safe to send the same request again.');
   }

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { openGateway } from '../support/open-gateway.js';
 import { describeWithChromium } from '../support/requirements.js';
-import { expectOneCharge, gatewayForTest, NO_RETRY, PAID, useChromium } from './support.js';
+import { expectOneCharge, NO_RETRY, PAID, useChromium } from './support.js';
 
 const order = { id: 'order:1' };
 const delivered = { id: 'order:1', status: 'succeeded', body: PAID.body };
@@ -152,7 +153,7 @@ describeWithChromium('one page', () => {
 
   describe('an API on another origin', () => {
     test('works when CORS allows the key header', async () => {
-      const api = await gatewayForTest({ cors: ['content-type', 'idempotency-key'] });
+      const api = await openGateway({ cors: ['content-type', 'idempotency-key'] });
       const tab = await (await openSite()).newTab({ baseUrl: api.url });
       api.script({ lose: 'cut' });
       expect(await tab.pay(order)).toEqual(PAID);
@@ -160,7 +161,7 @@ describeWithChromium('one page', () => {
     });
 
     test('names CORS as a likely cause when its rules omit the key header', async () => {
-      const api = await gatewayForTest({ cors: ['content-type'] });
+      const api = await openGateway({ cors: ['content-type'] });
       const tab = await (await openSite()).newTab({ baseUrl: api.url, retry: { limit: 1 } });
       const { error, message } = await tab.pay(order);
       expect(error).toBe('OutcomeUnknownError');

@@ -2,17 +2,10 @@ import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { bundleForBrowser } from '../support/bundle.js';
 import { launchChromium } from '../support/chromium.js';
-import { startGateway } from '../support/gateway.js';
+import { openGateway } from '../support/open-gateway.js';
 
 export const PAID = { status: 201, body: { charge: 1 } };
 export const NO_RETRY = { retry: { limit: 0 } };
-
-/** A gateway that closes with the test. */
-export async function gatewayForTest(options) {
-  const gateway = await startGateway(options);
-  onTestFinished(() => gateway.close());
-  return gateway;
-}
 
 export function expectOneCharge(gateway) {
   expect(gateway.keys()).toEqual([expect.stringMatching(/^[\da-f-]{36}$/)]);
@@ -72,7 +65,7 @@ export function useChromium() {
 
   /** An origin that no other test has used. Only `localhost` makes it a secure context. */
   return async function openSite({ domain = 'localhost', pages = {} } = {}) {
-    const gateway = await gatewayForTest({
+    const gateway = await openGateway({
       pages: {
         '/': '<script type="module" src="/shop.js"></script>',
         '/shop.js': script,

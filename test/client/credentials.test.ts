@@ -1,5 +1,6 @@
 import { expect, test, vi } from 'vitest';
-import { enqueue, failure, openGateway, pay, setup, states, unknown } from './support/setup.js';
+import { openGateway } from '../support/open-gateway.js';
+import { enqueue, failure, pay, setup, states, unknown } from './support/setup.js';
 
 const NAMES = ['Authorization', 'Proxy-Authorization', 'Cookie', 'X-API-Key', 'X-Access-Token'];
 NAMES.push('Client-Secret', 'X-Auth', 'X-Session-Id', 'Signature', 'X-CSRF', 'X-XSRF', 'Password');

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { openGateway, pay, setup } from './support/setup.js';
+import { openGateway } from '../support/open-gateway.js';
+import { pay, setup } from './support/setup.js';
 
 test("another SDK's idempotencyKey option is refused, not ignored", async () => {
   const { gateway, client } = await setup();

@@ -1,7 +1,8 @@
 import { createClient, memoryStore } from 'surefetch';
 import { expect, test, vi } from 'vitest';
+import { openGateway } from '../support/open-gateway.js';
 import { mockApi } from './support/msw.js';
-import { failure, openGateway, pay, setup, UUID_V4 } from './support/setup.js';
+import { failure, pay, setup, UUID_V4 } from './support/setup.js';
 
 const VALID = { scope: 'user:1', store: memoryStore() };
 

@@ -1,6 +1,7 @@
 import { isOutcomeUnknown } from 'surefetch';
 import { describe, expect, test, vi } from 'vitest';
-import { enqueue, failure, openGateway, pay, setup, UNAVAILABLE } from './support/setup.js';
+import { openGateway } from '../support/open-gateway.js';
+import { enqueue, failure, pay, setup, UNAVAILABLE } from './support/setup.js';
 import { created, setupVirtual } from './support/virtual.js';
 
 describe('a read', () => {

@@ -5,7 +5,7 @@ import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { launchChromium } from '../support/chromium.js';
-import { startGateway } from '../support/gateway.js';
+import { openGateway } from '../support/open-gateway.js';
 import { describeWithChromium } from '../support/requirements.js';
 
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -21,12 +21,6 @@ const run = (command, args, cwd = app) =>
   });
 const tool = (name, ...args) => run(resolve('node_modules/.bin', name), args);
 const write = (name, text) => writeFileSync(join(app, name), text);
-
-async function gatewayForTest(options) {
-  const gateway = await startGateway(options);
-  onTestFinished(() => gateway.close());
-  return gateway;
-}
 
 beforeAll(async () => {
   await run('npm', ['pack', '--pack-destination', app], '.');
@@ -49,7 +43,7 @@ test.each([
 ])(
   'through %s, every entry point loads and a lost response charges once',
   async (way, extension, load) => {
-    const gateway = await gatewayForTest();
+    const gateway = await openGateway();
     gateway.script({ lose: 'drop' }, { lose: 'cut' });
     const entries = Object.keys(manifest.exports).filter((path) => path !== './package.json');
     write(
@@ -108,7 +102,7 @@ describeWithChromium('a page built by Vite', () => {
     ]);
     expect(built.join()).not.toMatch(/["'`]node:|browser-external|\bprocess\.\w|\bBuffer\.\w/);
 
-    const gateway = await gatewayForTest({ pages: Object.fromEntries(built) });
+    const gateway = await openGateway({ pages: Object.fromEntries(built) });
     gateway.script({ lose: 'hang' });
     const browser = await launchChromium();
     onTestFinished(() => browser.close());

@@ -1,6 +1,7 @@
 import { createClientOn } from '../../core/client/index.js';
-import { leaseLeftMs } from '../../core/rules/transitions.js';
+import { isLeased } from '../../core/rules/transitions.js';
 import { fromRow } from '../../core/storage/record.js';
+import { fromStoreScope } from '../../core/storage/scope.js';
 import type { RowHead, Store } from '../../core/store.js';
 import type { Awaitable, ClientOptions } from '../../core/types.js';
 import { abortable, onAbort } from '../../core/util/abort.js';
@@ -41,7 +42,7 @@ function dueRows(rows: RowHead[], withHeld: boolean): RowHead[] {
     try {
       const record = fromRow(row);
       if (record.state === 'expired' || (record.state === 'held' && !withHeld)) return false;
-      return !leaseLeftMs(record, now) && (record.request?.notBefore ?? 0) <= now;
+      return !isLeased(record, now) && (record.request?.notBefore ?? 0) <= now;
     } catch {
       // The client reports an unreadable row.
       return true;
@@ -60,8 +61,7 @@ export async function visit(visitor: Visitor, name: string, withHeld: boolean): 
   const list = async () => dueRows(await store.list(name), withHeld);
   if (!(await bounded('The store', list(), signal)).length) return false;
 
-  const gap = name.indexOf(' ');
-  const [origin, scope] = [name.slice(0, gap), name.slice(gap + 1)];
+  const { origin, scope } = fromStoreScope(name);
   const options = await bounded('clientOptions', visitor.clientOptions({ origin, scope }), signal);
   if (!options) return false;
   // The origin comes from storage, so it never decides where credentials go.

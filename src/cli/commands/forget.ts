@@ -1,12 +1,7 @@
+import { type Account, toStoreScope } from '../../core/storage/scope.js';
 import type { Store } from '../../node.js';
 import { type Command, CommandError, EXIT, parseOptions, usageError } from '../command.js';
-import {
-  type Account,
-  describe,
-  findAccounts,
-  readAccount,
-  storeScope,
-} from '../store/accounts.js';
+import { describe, findAccounts, readAccount } from '../store/accounts.js';
 import { drop, isFinished } from '../store/drop.js';
 import { openStore, STORE_HELP, STORE_OPTIONS } from '../store/open.js';
 import { quoted } from '../terminal.js';
@@ -21,7 +16,7 @@ async function findHolder(store: Store, id: string, filter: Partial<Account>): P
   const holders: Account[] = [];
   let finishedIn: Account | undefined;
   for (const account of await findAccounts(store, filter)) {
-    const row = await store.get(storeScope(account), id);
+    const row = await store.get(toStoreScope(account), id);
     if (isFinished(row)) finishedIn = account;
     else if (row) holders.push(account);
   }

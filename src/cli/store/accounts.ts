@@ -1,14 +1,7 @@
+import { type Account, fromStoreScope } from '../../core/storage/scope.js';
 import { createClient, notWritten, type Store, type UnresolvedOperation } from '../../node.js';
 import { quoted } from '../terminal.js';
 import { parseUrl } from '../url.js';
-
-/** One client's share of a store: a scope at an origin. */
-export interface Account {
-  origin: string;
-  scope: string;
-}
-
-export const storeScope = ({ origin, scope }: Account) => `${origin} ${scope}`;
 
 export const describe = ({ origin, scope }: Account) => `${quoted(scope)} at ${origin}`;
 
@@ -20,10 +13,7 @@ export async function findAccounts(store: Store, filter: Partial<Account>): Prom
   if (origin && scope) return [{ origin, scope }];
   return ((await store.scopes?.()) ?? [])
     .sort()
-    .map((name) => {
-      const [origin = '', ...words] = name.split(' ');
-      return { origin, scope: words.join(' ') };
-    })
+    .map(fromStoreScope)
     .filter(
       (found) =>
         found.origin === (origin ?? found.origin) && found.scope === (scope ?? found.scope),

@@ -1,6 +1,6 @@
+import { type Account, toStoreScope } from '../../core/storage/scope.js';
 import { ConflictError, createClient, type Row, type Store } from '../../node.js';
 import { CommandError } from '../command.js';
-import { type Account, storeScope } from './accounts.js';
 
 export interface Permissions {
   force?: boolean | undefined;
@@ -30,7 +30,7 @@ export async function drop(store: Store, account: Account, id: string, may: Perm
     const advice = may.force ? '' : ' Only --force drops a record that cannot be read.';
     throw new CommandError('failed', `${(error as Error).message}${advice}`);
   }
-  if (!may.receipt && isFinished(await store.get(storeScope(account), id))) {
+  if (!may.receipt && isFinished(await store.get(toStoreScope(account), id))) {
     throw new CommandError(
       'finished',
       'It has finished, and its receipt was kept. Pass --receipt to drop that, and the id can run again.',

@@ -1,12 +1,12 @@
 import type { Context } from '../engine/context.js';
 import { markExpired } from '../engine/expiry.js';
-import { isExpired, leaseLeftMs } from '../rules/transitions.js';
+import { isExpired, isLeased } from '../rules/transitions.js';
 import { fromRow, type OpenRecord, type StoredRecord, toOperation } from '../storage/record.js';
 import type { UnresolvedOperation } from '../types.js';
 
 /** Past its time, with no attempt still in flight. */
 export function isOver(record: StoredRecord, now = Date.now()): record is OpenRecord {
-  return !record.response && isExpired(record, now) && !leaseLeftMs(record, now);
+  return !record.response && isExpired(record, now) && !isLeased(record, now);
 }
 
 export const listRows = ({ records }: Context) => records.use((store, scope) => store.list(scope));

@@ -1,6 +1,7 @@
 import type { Context } from '../engine/context.js';
 import type { Client, UnresolvedOperation } from '../types.js';
 import { onAbort } from '../util/abort.js';
+import { isolate } from '../util/isolate.js';
 import { after } from '../util/time.js';
 import { list } from './inventory.js';
 
@@ -12,7 +13,7 @@ interface Subscriber {
 
 /** All listeners share one listing, and changes that come during it share the next. */
 export function createSubscribe(context: Context): Client['subscribe'] {
-  const { records, closing, isolate, report } = context;
+  const { records, closing, report } = context;
   const subscribers = new Set<Subscriber>();
   let stopWatching: (() => void)[] = [];
   let publishing: Promise<unknown> = Promise.resolve();
@@ -28,7 +29,7 @@ export function createSubscribe(context: Context): Client['subscribe'] {
     for (const subscriber of told) {
       if (subscriber.seen === snapshot || !subscribers.has(subscriber)) continue;
       subscriber.seen = snapshot;
-      isolate(() => subscriber.listener([...operations]));
+      isolate(() => subscriber.listener([...operations]), report);
     }
     // An expiry is a change that no write announces.
     const expiresAt = operations.reduce(

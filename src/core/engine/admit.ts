@@ -33,7 +33,7 @@ async function createOrJoin(
   const { records, capacity, closing, flights } = context;
   const { slot } = record;
   for (let lapsed: StoredRecord | undefined; ; ) {
-    let refusal: NotSentError | undefined;
+    let notSent: NotSentError | undefined;
     let existing: StoredRecord | undefined;
     try {
       const created = await capacity.ifRoom(
@@ -41,21 +41,21 @@ async function createOrJoin(
         call.timeoutMs,
       );
       if (created instanceof Flight) return created;
-      if (created) refusal = new NotSentError('store_full');
+      if (created) notSent = new NotSentError('store_full');
     } catch (error) {
       if (isOutcomeUnknown(error)) throw error;
-      refusal = new NotSentError('storage_failed', error);
+      notSent = new NotSentError('storage_failed', error);
       // "Nothing was sent" would mislead if the id is being paid, or has been.
       existing = [...flights.values()].find((flight) => flight.record.slot === slot)?.record;
       // Another call is still saving it.
       if (existing && !existing.revision) unknownId(toOperation(record), error);
-      if (!existing && (error as Error).name === 'TimeoutError') throw refusal;
+      if (!existing && (error as Error).name === 'TimeoutError') throw notSent;
     }
     call.signal?.throwIfAborted();
     if (closing.aborted) throw new NotSentError('closed');
 
     existing ??= await records.get(slot).catch((error) => {
-      if (refusal?.cause) throw refusal;
+      if (notSent?.cause) throw notSent;
       return unknownId(toOperation(record), error);
     });
     lapsed = existing && hasLapsed(existing, Date.now()) ? existing : undefined;
@@ -63,7 +63,7 @@ async function createOrJoin(
       const joined = await join(context, call, request, existing);
       if (joined) return joined;
     }
-    if (refusal?.cause || (refusal && existing?.state !== 'refused')) throw refusal;
+    if (notSent?.cause || (notSent && existing?.state !== 'refused')) throw notSent;
     if (existing?.state === 'refused') {
       const delivering = flights.get(existing.token);
       if (!delivering?.inHandler) return existing;

@@ -3,6 +3,7 @@ import { createCapacity } from '../storage/capacity.js';
 import type { StoredRecord } from '../storage/record.js';
 import { createRecords } from '../storage/records.js';
 import type { EventDetail } from '../types.js';
+import { isolate } from '../util/isolate.js';
 import { createSequence } from '../util/sequence.js';
 import type { Flight } from './flight.js';
 import { createThrottle } from './throttle.js';
@@ -11,13 +12,7 @@ export type Context = ReturnType<typeof createContext>;
 
 /** The state that one client's parts share. */
 export function createContext(config: Config) {
-  /** Runs a user's callback, whose failure must not disturb an operation. */
-  const isolate = (callback: () => unknown, onFailure = report) =>
-    void (async () => callback())().catch(onFailure);
-
-  function report(error: unknown): void {
-    isolate(() => config.onError(error), console.error);
-  }
+  const report = (error: unknown) => isolate(() => config.onError(error));
 
   const records = createRecords(config);
   const closer = new AbortController();
@@ -38,7 +33,6 @@ export function createContext(config: Config) {
     closer,
     closing: closer.signal,
     running,
-    isolate,
     report,
     track,
     capacity,
@@ -53,12 +47,18 @@ export function createContext(config: Config) {
     reported: new Set<string>(),
 
     /** Starts a sweep of lapsed receipts, if one is due. */
-    sweep: () => void track(capacity.sweepIfDue()).catch(report),
+    sweep() {
+      const sweeping = capacity.sweepIfDue();
+      if (sweeping) track(sweeping).catch(report);
+    },
 
     emit({ id, key, method, url, attempts }: StoredRecord, detail: EventDetail) {
       const { onEvent } = config;
       if (!onEvent) return;
-      isolate(() => onEvent({ id, key, method, path: new URL(url).pathname, attempts, ...detail }));
+      isolate(
+        () => onEvent({ id, key, method, path: new URL(url).pathname, attempts, ...detail }),
+        report,
+      );
     },
   };
 }

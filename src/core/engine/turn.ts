@@ -1,5 +1,5 @@
 import { backoffMs, retryAfterMs } from '../rules/backoff.js';
-import { addWaiter, endAttempt, isExpired, leaseLeftMs } from '../rules/transitions.js';
+import { addWaiter, endAttempt, isExpired, isLeased } from '../rules/transitions.js';
 import type { OpenRecord } from '../storage/record.js';
 import { type Attempt, attempt } from './attempt.js';
 import { type Call, isResuming, wantsOutcome } from './call.js';
@@ -80,7 +80,7 @@ export async function takeTurn(
   const record = flight.claimed ? flight.record : await flight.reload();
   if (!record) throw flight.unknown('forgotten');
 
-  if (leaseLeftMs(record, Date.now(), name)) {
+  if (isLeased(record, Date.now(), name)) {
     call.waitedAt ??= -1;
     if (wantsOutcome(call)) await flight.update((current) => addWaiter(current, name));
     return BUSY;

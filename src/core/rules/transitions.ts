@@ -6,11 +6,10 @@ export const LEASE_MS = 3500;
 /** How long an outcome that leaves no receipt is kept for those who were waiting for it. */
 export const LINGER_MS = 600_000;
 
-/** How much longer someone other than `me` holds the record, or 0. */
-export function leaseLeftMs({ holder, leasedAt }: StoredRecord, now: number, me?: string): number {
-  if (!holder || holder === me) return 0;
+/** Whether someone other than `me` holds the record. */
+export function isLeased({ holder, leasedAt }: StoredRecord, now: number, me?: string): boolean {
   // A lease from the future, after a clock was set back, must run out too.
-  return Math.max(LEASE_MS - Math.abs(now - leasedAt), 0);
+  return !!holder && holder !== me && Math.abs(now - leasedAt) < LEASE_MS;
 }
 
 export function isExpired({ state, request, expiresAt }: OpenRecord, now: number): boolean {

@@ -35,12 +35,12 @@ export function createCapacity(config: Config, records: Records) {
       return save().finally(() => saving--);
     },
 
-    async sweepIfDue() {
+    sweepIfDue(): Promise<void> | undefined {
       // On the hour, so that of all the clients that start within it only the first finds work.
       const hour = Date.now() - (Date.now() % HOUR_MS);
       if (hour === sweptAt) return;
       sweptAt = hour;
-      await records.use((store) => store.sweep(hour));
+      return records.use((store) => store.sweep(hour));
     },
   };
 }

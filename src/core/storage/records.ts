@@ -3,6 +3,7 @@ import { type Config, checkId, originOf } from '../options.js';
 import type { Row, RowHead, Store } from '../store.js';
 import { within } from '../util/time.js';
 import { fromRow, type StoredRecord, toRow } from './record.js';
+import { toStoreScope } from './scope.js';
 
 export type Records = ReturnType<typeof createRecords>;
 
@@ -10,7 +11,7 @@ export type Records = ReturnType<typeof createRecords>;
 export function createRecords(config: Config) {
   const listeners = new Set<() => void>();
   let name: string | undefined;
-  const scope = () => (name ??= `${originOf(config)} ${config.scope}`);
+  const scope = () => (name ??= toStoreScope({ origin: originOf(config), scope: config.scope }));
 
   async function use<T>(
     step: (store: Store, scope: string) => Promise<T>,

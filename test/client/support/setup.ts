@@ -1,6 +1,6 @@
 import { createClient } from 'surefetch';
 import { expect, onTestFinished, vi } from 'vitest';
-import { startGateway } from '../../support/gateway.js';
+import { openGateway } from '../../support/open-gateway.js';
 import { observedStore } from './store.js';
 
 export { setTimeout as sleep } from 'node:timers/promises';
@@ -38,12 +38,6 @@ export function jumpClock(ms) {
   onTestFinished(() => {
     Date.now = now;
   });
-}
-
-export async function openGateway(options = {}) {
-  const gateway = await startGateway(options);
-  onTestFinished(() => gateway.close());
-  return gateway;
 }
 
 /**
